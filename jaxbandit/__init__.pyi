@@ -1,0 +1,32 @@
+from .core.bandits import Bandit as Bandit
+from .core.bandits import Bernoulli as Bernoulli
+from .core.bandits import Gaussian as Gaussian
+from .core.policy import Choice as Choice
+from .core.policy import Noise as Noise
+from .core.policy import Outcome as Outcome
+from .core.policy import Policy as Policy
+from .core.policy import param as param
+from .core.schedule import Schedule as Schedule
+from .core.seen import Problem as Problem
+from .core.seen import Seen as Seen
+from .core.sets import ParameterSet as ParameterSet
+from .engine.simulation import simulate as simulate
+from .policies.committing import Anscombe as Anscombe
+from .policies.committing import ExploreThenCommit as ExploreThenCommit
+from .policies.committing import Threshold as Threshold
+from .policies.index import IMED as IMED
+from .policies.index import KLUCB as KLUCB
+from .policies.index import MOSS as MOSS
+from .policies.index import UCB as UCB
+from .policies.known_best import APT as APT
+from .policies.known_best import BL as BL
+from .policies.known_best import BPR as BPR
+from .policies.known_best import GCLStar as GCLStar
+from .policies.near_optimal import RS as RS
+from .policies.near_optimal import VZ as VZ
+from .policies.near_optimal import NoMR as NoMR
+from .policies.randomised import EpsilonGreedy as EpsilonGreedy
+from .policies.randomised import MirrorDescent as MirrorDescent
+from .policies.randomised import Thompson as Thompson
+
+__version__: str

@@ -1,0 +1,1 @@
+"""Foundations: the policy protocol, bandits, random draws and the numerics they share."""

@@ -1,0 +1,67 @@
+"""Files that are either whole or absent, and that run no code when opened."""
+
+import contextlib
+import json
+import os
+import uuid
+import zipfile
+import zlib
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+
+PathLike = str | os.PathLike[str]
+
+
+@contextlib.contextmanager
+def atomic_write(path: PathLike) -> Iterator[IO[bytes]]:
+    """A file that takes the place of `path` only once it is complete and on disk."""
+    target = Path(path)
+    target.parent.mkdir(parents=True, exist_ok=True)
+    partial = target.with_name(f".{target.name}.{uuid.uuid4().hex[:8]}.partial")
+    try:
+        with partial.open("xb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(target)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def stamp(kind: str, version: int) -> dict[str, Any]:
+    return {"format": f"jaxbandit {kind}", "version": version}
+
+
+def check_stamp(path: PathLike, header: Any, kind: str, version: int) -> None:
+    if not isinstance(header, dict) or header.get("format") != f"jaxbandit {kind}":
+        raise ValueError(f"{path} is not a jaxbandit {kind}")
+    if header.get("version") != version:
+        raise ValueError(
+            f"{path} has {kind} format version {header.get('version')}, "
+            f"and this jaxbandit reads version {version}; upgrade jaxbandit"
+        )
+
+
+def write_archive(
+    path: PathLike, header: Mapping[str, Any], arrays: Mapping[str, Any], *, compress: bool = False
+) -> None:
+    """A NumPy .npz archive whose member `header` is JSON text."""
+    save: Any = np.savez_compressed if compress else np.savez
+    with atomic_write(path) as file:
+        save(file, header=json.dumps(header), allow_pickle=False, **arrays)
+
+
+def read_archive(
+    path: PathLike, kind: str, version: int
+) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+    with Path(path).open("rb") as file:
+        try:
+            arrays = dict(np.lib.npyio.NpzFile(file, allow_pickle=False))
+            header = json.loads(str(arrays.pop("header")))
+        except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValueError) as error:
+            raise ValueError(f"{path} is damaged, or is not a jaxbandit {kind}") from error
+    check_stamp(path, header, kind, version)
+    return header, arrays

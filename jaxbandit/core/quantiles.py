@@ -1,0 +1,133 @@
+"""Normal, Beta and binomial variates by inversion, with CDF errors under 1e-5.
+
+Rejection sampling would need loops of unknown length, which stall vector lanes and make a GPU
+wait for its host. Inversion also is monotone, so neighbouring grid points share their luck.
+tools/fit_quantiles.py fits the polynomials.
+"""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+# fmt: off
+_NORMAL = (3.23342909, 2.25964411, -0.314951113, 0.0495496176, 0.137600306, -0.256914839, 0.103466294, 0.114343065, -0.0764201192, -0.0148032699, 0.0123492677)
+_GAMMA = (
+    (-0.333267961, -0.0364331799, 0.00320006729),
+    (0.139049729, 0.0148488348, -0.00282239546),
+    (-0.166620539, -0.0372236554, 0.000448324558),
+    (0.0276876116, 0.00642944455, -0.00178834075),
+    (-0.0034632157, -0.000955523148, 0.00139191362),
+    (0.000225892957, -0.000446885469, -6.45415578e-05),
+    (4.52591354e-05, 0.000266381351, -0.000180461289),
+    (-8.77941103e-06, -2.30050761e-05, 2.76668954e-05),
+    (-3.82772091e-06, 1.48058427e-06, 4.6305328e-07),
+)
+# fmt: on
+
+# Below this mean a binomial's terms are summed; fewer than one draw in 2^32 needs more of them.
+_SMALL_MEAN = 16
+_TERMS = 47
+
+
+def normal(word: Array) -> Array:
+    """The standard normal quantile of a uint32 word, out to 6.3 in both tails."""
+    tail = (jnp.minimum(word, ~word).astype(jnp.int32).astype(jnp.float32) + 0.5) * 2.0**-32
+    size = (1 - 2 * tail) * _horner(_NORMAL, jnp.sqrt(10 - jnp.log(4 * tail * (1 - tail))) - 4)
+    return jnp.where(word > ~word, size, -size)
+
+
+def log_gamma_ratio(shape: Array, z: Array) -> Array:
+    """ln(G / shape), where G is the Gamma(shape) quantile at the normal score z; shape >= 1.
+
+    The ratio of two such G is the odds of a Beta variate. Leaving the shape out keeps full
+    precision at shapes of 1e9, where the variate itself is narrower than float32 can show.
+    """
+    spread = lax.rsqrt(shape)
+    variance = spread * spread
+    terms = [_horner(row, variance) for row in _GAMMA]
+    return _horner([terms[0] * variance, terms[1] * variance + 1, *terms[2:]], z * spread)
+
+
+class Rate(NamedTuple):
+    """The rarer outcome's probability as `coarse + fine`, and whether that outcome is failure.
+
+    `coarse` has 12 significant bits, so that its product with a 12-bit count is exact.
+    """
+
+    coarse: Any
+    fine: Any
+    flipped: Any
+
+    @classmethod
+    def of(cls, probability: np.ndarray) -> "Rate":
+        rare = np.minimum(probability, 1 - probability)
+        mantissa, exponent = np.frexp(rare)
+        coarse = np.ldexp(np.floor(mantissa * 2**12), exponent - 12)
+        return cls(coarse.astype(np.float32), (rare - coarse).astype(np.float32), probability > 0.5)
+
+
+def binomial(word: Array, items: Array, rate: Rate) -> Array:
+    """The successes among `items` trials; they fall as the word rises, as in `word < p 2^32`."""
+    word = jnp.where(rate.flipped, ~word, word)
+    p, n = rate.coarse + rate.fine, items.astype(jnp.float32)
+    rare = jnp.where(
+        n * p < _SMALL_MEAN, _by_summing(word, n, p), _by_expansion(normal(~word), items, rate)
+    )
+    rare = jnp.clip(rare, 0, items)
+    return jnp.where(rate.flipped, items - rare, rare)
+
+
+def _by_summing(word: Array, n: Array, p: Array) -> Array:
+    # Working down from P(more than none) keeps relative precision at tiny means. The margin is
+    # above the sum's rounding error, which would otherwise be left over as a far outlier.
+    log_none = n * jnp.log1p(-p)
+    above = -jnp.expm1(log_none) * (1 - 2e-7 * (1 + n * p))
+    above -= (word.astype(jnp.float32) + 0.5) * 2.0**-32
+    mass, odds = jnp.exp(log_none), p / (1 - p)
+    count = jnp.zeros_like(above, jnp.int32)
+    for k in range(_TERMS):
+        count += above > 0
+        mass *= odds * ((n - k) / (k + 1))
+        above -= mass
+    return count
+
+
+def _by_expansion(z: Array, items: Array, rate: Rate) -> Array:
+    # Cornish-Fisher to fourth order, with Sheppard's corrections for the rounding to a count.
+    p, n = rate.coarse + rate.fine, items.astype(jnp.float32)
+    variance = jnp.maximum(n * p * (1 - p), 1)
+    inverse_sd, skew = lax.rsqrt(variance), 1 - 2 * p
+    d, x = skew * skew, z * z
+    orders = [
+        z,
+        skew * (x - 1) / 6,
+        z * (x * (d - 3) + 3 - 7 * d) / 144,
+        skew * (9 - d) * _horner([-16, 7, 3], x) / 6480,
+        z
+        * _horner(
+            [
+                _horner([4887, 6282, -433], d) / 622080,
+                _horner([-81, -531, 64], d) / 155520,
+                _horner([-39, -54, 1], d) / 69120,
+            ],
+            x,
+        ),
+    ]
+    deviation = variance * inverse_sd * _horner(orders, inverse_sd)
+    # The mean can have 30 bits and float32 holds 24, so its bulk goes by as an integer.
+    shift = jnp.maximum(20 - lax.clz(items), 0)
+    top = (items >> shift) << shift
+    bulk = top.astype(jnp.float32) * rate.coarse
+    rest = bulk - jnp.floor(bulk) + (items - top).astype(jnp.float32) * rate.coarse + n * rate.fine
+    return bulk.astype(jnp.int32) + jnp.floor(rest + deviation + 0.5).astype(jnp.int32)
+
+
+def _horner(coefficients: Sequence[Any], x: Array) -> Array:
+    """The polynomial with these coefficients, the constant first."""
+    value = coefficients[-1]
+    for coefficient in coefficients[-2::-1]:
+        value = value * x + coefficient
+    return value

@@ -1,0 +1,112 @@
+"""A policy bound to a problem: the one place where evaluators ask it what to do."""
+
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jaxbandit.core.policy import Choice, Noise, Policy, defines
+from jaxbandit.core.schedule import Schedule
+from jaxbandit.core.seen import Problem, Seen
+
+
+class Setup(NamedTuple):
+    """A pytree, so that new values in it need no new compilation."""
+
+    policy: Policy
+    problem: Problem
+    prepared: Any
+
+    @property
+    def has_noise(self) -> bool:
+        return any(self.policy.noise(self.problem))
+
+    @property
+    def has_state(self) -> bool:
+        return defines(self.policy, "init")
+
+    def consult(self, seen: Seen, noise: Noise, opening: Any) -> Choice:
+        """The policy's choice, overruled in the opening round and turned to the leader on commit.
+
+        A NaN anywhere in the choice ends up in its scores or weights, where evaluators notice it.
+        """
+        choice = self.policy.choose(seen, self.prepared, noise)
+        if not isinstance(choice, Choice):
+            raise TypeError(f"{type(self.policy).__name__}.choose must return a jaxbandit.Choice")
+        opening = opening if self.policy.opens(self.problem) else False
+        scores = self._shaped("scores", choice.scores, seen.counts.shape)
+        commit, weights, overruled = choice.commit, choice.weights, opening
+        if commit is not None:
+            commit = jnp.where(opening, -jnp.inf, self._shaped("commit", commit, ()))
+            scores = jnp.where(commit <= 0, scores, jnp.where(commit > 0, seen.means, jnp.nan))
+            overruled = opening | (commit > 0)
+        if weights is not None:
+            weights = jnp.where(overruled, 1, self._shaped("weights", weights, seen.counts.shape))
+        return Choice(jnp.where(opening, seen.counts == 0, scores), commit, weights)
+
+    def _shaped(self, name: str, value: Any, shape: tuple[int, ...]) -> Array:
+        array = jnp.asarray(value, jnp.float32)
+        if array.shape != shape:
+            raise ValueError(
+                f"{type(self.policy).__name__}.choose must return {name} of shape {shape}, "
+                f"got {array.shape}"
+            )
+        return array
+
+
+def bind(
+    policy: Policy, family: str, sd: np.ndarray, schedule: Schedule, *, whole: bool = True
+) -> Setup:
+    """Check that a policy suits the problem, and do its once-only work."""
+    check_suits(policy, family, len(sd))
+    policy = policy.for_horizon(schedule.horizon)
+    own = policy.schedule(schedule.horizon, whole)
+    if own is None and policy.alternates and schedule.starts is not None:
+        _check_can_commit(policy, schedule.sizes(), len(sd))
+    problem = Problem(family, sd.astype(np.float32), own or schedule)
+    return Setup(policy, problem, policy.prepare(problem))
+
+
+def check_suits(policy: Policy, family: str, arms: int) -> None:
+    if not isinstance(policy, Policy):
+        raise TypeError(f"policy must be a Policy instance such as UCB(), got {policy!r}")
+    name = type(policy).__name__
+    if family not in policy.families:
+        needed = " or ".join(policy.families).title()
+        raise ValueError(f"{name} needs {needed} arms, got {family.title()} arms")
+    if policy.two_arms_only and arms != 2:
+        raise ValueError(f"{name} needs two arms, got {arms} arms")
+
+
+def _check_can_commit(policy: Policy, sizes: np.ndarray, arms: int) -> None:
+    if len(set(sizes[:-1])) <= 1 and sizes[-1] <= sizes[0]:
+        return  # These are equal batches, which are valid however few they are.
+    counts = np.zeros(arms, np.int64)
+    for size in sizes[:-1]:
+        counts[counts.argmin()] += size
+        if counts.min() == counts.max():
+            return
+    raise ValueError(
+        f"{type(policy).__name__} alternates and commits only at equal counts, "
+        f"which batch_size={sizes.tolist()} never gives before the end"
+    )
+
+
+def narrow(tree: Any) -> Any:
+    """A pytree with 32-bit leaves, whatever the user's types and JAX's x64 setting."""
+
+    def leaf(value: Any) -> Any:
+        array = value if isinstance(value, Array) else np.asarray(value)
+        dtype = {"f": np.float32, "i": np.int32}.get(array.dtype.kind)
+        return array if dtype is None else array.astype(dtype, copy=False)
+
+    return jax.tree.map(leaf, tree)
+
+
+def unusable_choice(policy: Policy) -> ValueError:
+    return ValueError(
+        f"{type(policy).__name__}.choose returned NaN, or weights with no positive finite sum, "
+        "so no arm could be chosen"
+    )

@@ -1,0 +1,1 @@
+"""The Monte Carlo engine: a pure compiled core and a host driver."""

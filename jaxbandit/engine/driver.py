@@ -1,0 +1,104 @@
+"""The host loop: chunks go out to worker threads and are tallied in a fixed order."""
+
+import collections
+import itertools
+import math
+import threading
+from concurrent import futures
+from typing import Any
+
+import jax
+import numpy as np
+
+from jaxbandit.core.progress import progress_bar
+from jaxbandit.engine import cluster
+from jaxbandit.engine.checkpoints import Checkpoint, Progress
+from jaxbandit.engine.job import Job, Partial, by_replication
+from jaxbandit.engine.layout import Chunk
+from jaxbandit.engine.tally import Tally
+
+
+class Driver:
+    """Runs a job to `most` replications, or until every standard error is under `target_se`."""
+
+    def __init__(self, job: Job, progress: Progress, checkpoint: Checkpoint | None) -> None:
+        self._job, self._progress, self._checkpoint = job, progress, checkpoint
+        self._stopping = threading.Event()
+        self._thread = threading.local()
+
+    def run(self, most: int, target_se: float | None) -> Tally:
+        progress, devices = self._progress, cluster.workers()
+        unassigned = iter(devices)
+        pool = futures.ThreadPoolExecutor(
+            len(devices), initializer=lambda: setattr(self._thread, "device", next(unassigned))
+        )
+        try:
+            while True:
+                self._run_round(pool, ahead=2 * len(devices))
+                tally = cluster.combined(progress.tally)
+                done = progress.round.stop
+                needed = done if target_se is None else min(most, _needed(tally, done, target_se))
+                if needed <= done:
+                    break
+                progress.round, progress.chunks_done = range(done, needed), 0
+        finally:
+            self._stopping.set()
+            pool.shutdown(cancel_futures=True)
+        if self._checkpoint:
+            self._checkpoint.save(progress)
+        return tally
+
+    def _run_round(self, pool: futures.Executor, ahead: int) -> None:
+        progress, grid = self._progress, self._job.grid
+        everyone = progress.layout.chunks(grid.size, grid.group, progress.round)
+        mine = enumerate(itertools.islice(everyone, jax.process_index(), None, jax.process_count()))
+        waiting = itertools.islice(mine, progress.chunks_done, None)
+        running: collections.deque[tuple[int, Chunk, futures.Future[Any]]] = collections.deque()
+        total = grid.size * progress.round.stop / jax.process_count()
+        with progress_bar("simulating", total, "replications") as bar:
+            while True:
+                for number, chunk in itertools.islice(waiting, ahead - len(running)):
+                    running.append((number, chunk, pool.submit(self._run_chunk, number, chunk)))
+                if not running:
+                    return
+                if futures.wait([running[0][2]], timeout=0.2).done:
+                    number, chunk, future = running.popleft()
+                    points = slice(chunk.points.start, chunk.points.stop)
+                    progress.tally.add(future.result(), points, chunk.replications.start)
+                    progress.chunks_done += 1
+                    for policy in self._job.policies:
+                        del progress.partials[number, policy]
+                if not bar.disable:
+                    underway = sum(self._underway(number, chunk) for number, chunk, _ in running)
+                    bar.update(progress.tally.replications.sum() + underway - bar.n)
+                if self._checkpoint:
+                    self._checkpoint.save_if_due(progress)
+
+    def _run_chunk(self, number: int, chunk: Chunk) -> Tally | None:
+        job, layout, partials = self._job, self._progress.layout, self._progress.partials
+        counts, on_best = [], []
+        for policy in job.policies:
+
+            def report(partial: Partial, key: tuple[int, int] = (number, policy)) -> bool:
+                partials[key] = partial
+                return not self._stopping.is_set()
+
+            with jax.default_device(self._thread.device):
+                records = job.run(layout, policy, chunk, partials.get((number, policy)), report).records
+            if self._stopping.is_set():
+                return None
+            counts.append(by_replication(layout, chunk, records.counts.swapaxes(1, 2)))
+            on_best.append(by_replication(layout, chunk, records.on_best))
+        return Tally.of(job.grid.gaps(np.arange(chunk.points.start, chunk.points.stop)), counts, on_best)
+
+    def _underway(self, number: int, chunk: Chunk) -> float:
+        """The replications' worth of work done on an unfinished chunk."""
+        partials = (self._progress.partials.get((number, policy)) for policy in self._job.policies)
+        steps = np.mean([partial.step if partial else 0 for partial in partials])
+        return float(steps / self._job.steps * len(chunk.points) * len(chunk.replications))
+
+
+def _needed(tally: Tally, done: int, target_se: float) -> int:
+    worst = tally.standard_error(tally.regret_squares)[..., -1].max()
+    # The margin makes a further round unlikely.
+    return math.ceil(1.1 * done * (worst / target_se) ** 2) if worst > target_se else done

@@ -1,0 +1,108 @@
+"""How each family's rewards are drawn and added up in the compiled loop.
+
+A step's reward is split into `draw`, which is carried to the next iteration, and `gain`, which is
+cheap enough to repeat for every arm. Arrays are [arms, lanes] or [lanes].
+"""
+
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jaxbandit.core import quantiles
+from jaxbandit.core.picking import of_arm
+from jaxbandit.core.setup import Setup
+
+_TOP = np.uint32(2**32 - 1)
+
+
+class SingleTrials(NamedTuple):
+    """Bernoulli arms, one item at a time: a word below the arm's threshold is a success."""
+
+    threshold: Any
+
+    def nothing(self, lanes: int) -> Array:
+        return jnp.full(lanes, _TOP)
+
+    def draw(self, word: Array, arm: Array, items: Array) -> Array:
+        return jnp.minimum(word, _TOP - 1)  # So that a rate of 1 always pays.
+
+    def gain(self, drawn: Array) -> Array:
+        return (drawn < self.threshold[:, None]).astype(jnp.int32)
+
+    def totals(self, counts: Array, sums: Array) -> Array:
+        return sums
+
+
+class BatchedTrials(NamedTuple):
+    """Bernoulli arms, with a batch's successes drawn in one go."""
+
+    rate: quantiles.Rate
+
+    def nothing(self, lanes: int) -> Array:
+        return jnp.zeros(lanes, jnp.int32)
+
+    def draw(self, word: Array, arm: Array, items: Array) -> Array:
+        return quantiles.binomial(word, items, jax.tree.map(lambda x: of_arm(x, arm), self.rate))
+
+    def gain(self, drawn: Array) -> Array:
+        return drawn[None]
+
+    def totals(self, counts: Array, sums: Array) -> Array:
+        return sums
+
+
+class Normals(NamedTuple):
+    """Gaussian arms. Only the noise is summed: a float32 total would stop growing at 2^24."""
+
+    means: Any
+    sd: Any
+
+    def nothing(self, lanes: int) -> Array:
+        return jnp.zeros(lanes, jnp.float32)
+
+    def draw(self, word: Array, arm: Array, items: Array) -> Array:
+        return quantiles.normal(word) * jnp.sqrt(items.astype(jnp.float32))
+
+    def gain(self, drawn: Array) -> Array:
+        return drawn[None]
+
+    def totals(self, counts: Array, sums: Array) -> Array:
+        return counts.astype(jnp.float32) * self.means[:, None] + self.sd[:, None] * sums
+
+
+Rewards = SingleTrials | BatchedTrials | Normals
+
+
+def rewards_of(setup: Setup, means: np.ndarray) -> Rewards:
+    """Device-ready rewards for float64 means of shape [..., arms]."""
+    problem = setup.problem
+    if problem.family == "gaussian":
+        centred = (means - offset(setup, means)).astype(np.float32)
+        return Normals(centred, np.broadcast_to(problem.sd, means.shape))
+    if problem.schedule.single:
+        return SingleTrials(np.minimum(np.round(means * 2**32), _TOP).astype(np.uint32))
+    return BatchedTrials(quantiles.Rate.of(means))
+
+
+def offset(setup: Setup, means: np.ndarray) -> np.ndarray:
+    """The part of each point's rewards that stays on the host, in float64."""
+    best = means.max(axis=-1, keepdims=True)
+    hidden = setup.problem.family == "gaussian" and setup.policy.shift_invariant
+    return best if hidden else np.zeros_like(best)
+
+
+def check_resolution(setup: Setup, means: np.ndarray) -> None:
+    """Refuse Gaussian means so large that float32 rounding would pass for evidence."""
+    problem = setup.problem
+    if problem.family != "gaussian":
+        return
+    level = np.abs(means.max(axis=-1, keepdims=True) - offset(setup, means)).max()
+    if level * 2.0**-24 > 0.02 * problem.sd.min() / np.sqrt(problem.horizon):
+        raise ValueError(
+            f"means near {level:g} are too large beside sd {problem.sd.min():g} for "
+            f"{type(setup.policy).__name__} in float32; subtract a constant from the means, "
+            "or set shift_invariant = True on a policy that only compares arms"
+        )

@@ -1,0 +1,151 @@
+"""The pure core: a block of replications of one grid point, advanced step by step.
+
+The replication axis ("lanes") is last, so that every operation is a vector loop over it. The arm,
+the reward and the next step's noise pass through the loop's carry: XLA would otherwise recompute
+the argmax and the generator for every arm and every output.
+"""
+
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+from jaxbandit.core import draws, quantiles
+from jaxbandit.core.picking import leaders, pick
+from jaxbandit.core.policy import Choice, Noise, Outcome
+from jaxbandit.core.seen import Seen
+from jaxbandit.core.setup import Setup, narrow
+from jaxbandit.engine.rewards import Rewards
+
+
+class Run(NamedTuple):
+    """The lanes between steps.
+
+    Attributes:
+        sums: What the family adds up, from which it derives the totals.
+        arm: The arm played last.
+    """
+
+    counts: Array
+    sums: Array
+    state: Any
+    arm: Array
+    committed: Array
+
+
+class _Carry(NamedTuple):
+    """A run whose last step, of `items` items, is drawn but not yet counted."""
+
+    run: Run
+    items: Array
+    drawn: Array
+    tie: Array
+    noise: Noise
+
+
+class Lanes(NamedTuple):
+    """The replications numbered `replications` of one policy at one point."""
+
+    setup: Setup
+    rewards: Rewards
+    key: Array
+    replications: Array
+
+    def begin(self) -> Run:
+        problem, lanes = self.setup.problem, len(self.replications)
+        counts = jnp.zeros((problem.arms, lanes), jnp.int32)
+        state = jax.tree.map(
+            lambda leaf: jnp.repeat(jnp.asarray(leaf)[..., None], lanes, axis=-1),
+            narrow(self.setup.policy.init(problem)),
+        )
+        sums = counts.astype(self.rewards.gain(self.rewards.nothing(lanes)).dtype)
+        return Run(counts, sums, state, counts[0], jnp.zeros(lanes, bool))
+
+    def advance(self, run: Run, start: Array, stop: Array, unroll: int = 1) -> Run:
+        """Play the steps from `start` up to `stop`."""
+        nothing = self.rewards.nothing(len(self.replications))
+        carry = _Carry(run, jnp.int32(0), nothing, self._tie(start - 1), self._noise(start))
+        if unroll > 1:
+
+            def several(index: Array, carry: _Carry) -> _Carry:
+                for offset in range(unroll):
+                    carry = self._step(start + index * unroll + offset, carry)
+                return carry
+
+            carry = lax.fori_loop(jnp.int32(0), (stop - start) // unroll, several, carry)
+            start = stop - (stop - start) % unroll
+        return self._count(lax.fori_loop(start, stop, self._step, carry), stop - 1)
+
+    def leader_among(self, run: Run, arms: Array) -> Array:
+        """The probability that the leader is one of `arms` (a mask). A commitment names it."""
+        committed = jnp.arange(len(arms))[:, None] == run.arm
+        free = leaders(run.counts, self.rewards.totals(run.counts, run.sums))
+        return jnp.where(arms[:, None], jnp.where(run.committed, committed, free), 0).sum(axis=0)
+
+    def _step(self, step: Array, carry: _Carry) -> _Carry:
+        run = self._count(carry, step - 1)
+
+        def choose(seen: Seen, noise: Noise) -> Choice:
+            return self.setup.consult(seen, noise, opening=step < seen.arms)
+
+        choice = self._per_lane(choose, run, step, carry.noise)
+        arm, committed = pick(choice, carry.tie), run.committed
+        if choice.commit is not None:
+            arm, committed = jnp.where(committed, run.arm, arm), committed | (choice.commit > 0)
+        items = self.setup.problem.schedule.size(step)
+        drawn = self.rewards.draw(self._words(0, step)[0], arm, items)
+        run = run._replace(arm=arm, committed=committed)
+        return _Carry(run, items, drawn, self._tie(step), self._noise(step + 1))
+
+    def _count(self, carry: _Carry, step: Array) -> Run:
+        run = carry.run
+        played = jnp.arange(len(run.counts), dtype=jnp.int32)[:, None] == run.arm
+        items = jnp.where(played, carry.items, 0)
+        gain = jnp.where(played, self.rewards.gain(carry.drawn), 0)
+        state = run.state
+        if self.setup.has_state:
+
+            def update(seen: Seen, arm: Array, total: Array) -> Any:
+                outcome = Outcome(arm, carry.items, total)
+                new = self.setup.policy.update(seen, self.setup.prepared, outcome)
+                keep = carry.items == 0
+                return jax.tree.map(lambda a, b: jnp.where(keep, a, b.astype(a.dtype)), seen.state, new)
+
+            total = self.rewards.totals(items, gain).sum(axis=0, dtype=gain.dtype)
+            state = self._per_lane(update, run, step, run.arm, total)
+        return run._replace(counts=run.counts + items, sums=run.sums + gain, state=state)
+
+    def _per_lane(self, function: Any, run: Run, step: Array, *arguments: Any) -> Any:
+        problem = self.setup.problem
+        items = problem.schedule.items_before(step)
+
+        def one(counts: Array, totals: Array, state: Any, *rest: Any) -> Any:
+            return function(Seen(problem, counts, totals, step, items, state), *rest)
+
+        totals = self.rewards.totals(run.counts, run.sums)
+        return jax.vmap(one, -1, -1)(run.counts, totals, run.state, *arguments)
+
+    def _words(self, stream: Any, step: Array) -> tuple[Array, Array]:
+        return draws.words(self.key, stream, self.replications, step)
+
+    def _tie(self, step: Array) -> Array:
+        """The tie-break of the step after `step`, which shares a block with this step's reward."""
+        return draws.uniform(self._words(0, step)[1])
+
+    def _noise(self, step: Array) -> Noise:
+        return draw_noise(self.setup, self.key, self.replications, step)
+
+
+def draw_noise(setup: Setup, key: Array, replications: Array, step: Array) -> Noise:
+    """The policy's own draws, [draws, lanes]: normals on odd streams, uniforms on even ones."""
+    wanted = setup.policy.noise(setup.problem)
+
+    def words(first_stream: int, count: int) -> Array:
+        streams = first_stream + 2 * jnp.arange(count, dtype=jnp.uint32)[:, None]
+        return draws.words(key, streams, replications, step)[0]
+
+    return Noise(
+        quantiles.normal(words(1, wanted.normal)) if wanted.normal else None,
+        draws.uniform(words(2, wanted.uniform)) if wanted.uniform else None,
+    )

@@ -1,0 +1,1 @@
+"""Staged experiments: a saved plan, and the next stage from observed results."""

@@ -1,0 +1,61 @@
+"""Policies that know the best mean. Below, n is an arm's items and m its sample mean."""
+
+import jax.numpy as jnp
+from jax.scipy.special import log_ndtr
+
+from jaxbandit.core.policy import Choice, Noise, Policy, param
+from jaxbandit.core.seen import Seen
+from jaxbandit.policies.near_optimal import exploit_or_explore
+
+
+class GCLStar(Policy):
+    """The smallest n max(best_mean - m, 0)^2.
+
+    Recalled: Salomon and Audibert (2011) was not at hand.
+    """
+
+    best_mean: float = param(tune=False)
+
+    def choose(self, seen: Seen, prepared: None, noise: Noise) -> Choice:
+        return Choice(-seen.n * jnp.minimum(seen.excess(self.best_mean), 0) ** 2)
+
+
+class APT(Policy):
+    """The smallest sqrt(n) (|m - threshold| + margin), from Locatelli et al. (2016)."""
+
+    threshold: float = param(tune=False)
+    margin: float = param(0.0, low=0)
+
+    def choose(self, seen: Seen, prepared: None, noise: Noise) -> Choice:
+        return Choice(-jnp.sqrt(seen.n) * (jnp.abs(seen.excess(self.threshold)) + self.margin))
+
+
+class BPR(Policy):
+    """Policy 2 of Bubeck, Perchet and Rigollet (2013).
+
+    The largest m if it reaches best_mean - gap / 2; otherwise a draw in proportion to
+    1 / (best_mean - m)^2.
+    """
+
+    best_mean: float = param(tune=False)
+    gap: float = param(low=0, tune=False)
+
+    def choose(self, seen: Seen, prepared: None, noise: Noise) -> Choice:
+        weights = 1 / (self.best_mean - seen.means) ** 2
+        return exploit_or_explore(seen, self.best_mean - self.gap / 2, weights)
+
+
+class BL(Policy):
+    """Draw by the logit -n d^2 / 3 + ln(n) / 2 - ln Phi(sqrt(2 n / 3) (d - gap / sd)).
+
+    Here d = (best_mean - m) / sd. Recalled: Bubeck and Liu (2013) was not at hand.
+    """
+
+    best_mean: float = param(tune=False)
+    gap: float = param(low=0, tune=False)
+
+    def choose(self, seen: Seen, prepared: None, noise: Noise) -> Choice:
+        n, shortfall = seen.n, (self.best_mean - seen.means) / seen.sd
+        clearly_worse = log_ndtr(jnp.sqrt(2 * n / 3) * (shortfall - self.gap / seen.sd))
+        logits = -n * shortfall**2 / 3 + jnp.log(n) / 2 - clearly_worse
+        return Choice(jnp.zeros(seen.arms), weights=jnp.exp(logits - logits.max()))

@@ -1,0 +1,68 @@
+"""Policies that know a level eta which only the best arm's mean reaches."""
+
+import jax.numpy as jnp
+from jax import Array
+
+from jaxbandit.core.policy import Choice, Noise, Policy, param
+from jaxbandit.core.seen import Seen
+
+_ROOT_STEPS = 5
+
+
+class NoMR(Policy):
+    """NoMR-Bandit of Yang, Wang, Gao and Chen (2018).
+
+    If some sample mean m reaches eta, take the largest. Otherwise draw an arm in proportion to
+    1 / (a + C), with a = (m (m - eta) / eta)^2. C is `c`, or by default the root of
+    sum 1 / (a + C) = 1. The paper's line 9 sums to one only at that root; here it always does.
+    """
+
+    eta: float = param(above=0, tune=False)
+    c: float | None = param(None, above=0)
+
+    def choose(self, seen: Seen, prepared: None, noise: Noise) -> Choice:
+        a = (seen.means * (seen.means / self.eta - 1)) ** 2
+        offset = _normalising_offset(a) if self.c is None else self.c
+        return exploit_or_explore(seen, self.eta, weights=1 / (a + offset))
+
+
+class VZ(Policy):
+    """The largest sample mean if it reaches eta; otherwise any arm, uniformly.
+
+    Reconstructed from what Yang et al. (2018) say of Vakili and Zhao (2013).
+    """
+
+    eta: float = param(tune=False)
+
+    def choose(self, seen: Seen, prepared: None, noise: Noise) -> Choice:
+        return exploit_or_explore(seen, self.eta, weights=None)
+
+
+class RS(Policy):
+    """Risk-sensitive satisficing: the largest n (m - eta), for n items with sample mean m.
+
+    After Tamatsukuri and Takahashi (2019), read second hand.
+    """
+
+    eta: float = param(tune=False)
+
+    def choose(self, seen: Seen, prepared: None, noise: Noise) -> Choice:
+        return Choice(seen.n * seen.excess(self.eta))
+
+
+def exploit_or_explore(seen: Seen, level: Array | float, weights: Array | None) -> Choice:
+    """The largest sample mean if it reaches `level`; otherwise a draw by `weights`."""
+    excess = seen.excess(level)
+    # Arms below the level all tie, so the weights decide only when no arm reaches it.
+    scores = jnp.where(excess >= 0, excess, -1)
+    return Choice(scores, weights=None if weights is None else jnp.where(excess >= 0, 1, weights))
+
+
+def _normalising_offset(a: Array) -> Array:
+    """The root C of sum 1 / (a + C) = 1, by Newton's method on the reciprocal of the sum."""
+    offset = jnp.maximum(len(a) - a.mean(), 1 - a.min())
+    for _ in range(_ROOT_STEPS):
+        weights = 1 / (a + offset)
+        total = weights.sum()
+        offset += total * (total - 1) / (weights**2).sum()
+    return offset

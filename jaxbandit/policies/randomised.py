@@ -1,0 +1,77 @@
+"""Randomised policies that need no knowledge of the means."""
+
+import jax.numpy as jnp
+from jax import Array, lax
+
+from jaxbandit.core.policy import Choice, Noise, Outcome, Policy, param
+from jaxbandit.core.quantiles import log_gamma_ratio
+from jaxbandit.core.seen import Problem, Seen
+
+
+class Thompson(Policy):
+    """The largest draw from each arm's posterior.
+
+    With n items, total s and sample mean m, that is Beta(1 + s, 1 + n - s) for Bernoulli arms,
+    with no opening round, and N(m, sd^2 / n) for Gaussian ones.
+    """
+
+    shift_invariant = True
+
+    def opens(self, problem: Problem) -> bool:
+        return problem.family == "gaussian"
+
+    def noise(self, problem: Problem) -> Noise:
+        return Noise(normal=problem.arms * (2 if problem.family == "bernoulli" else 1))
+
+    def choose(self, seen: Seen, prepared: None, noise: Noise) -> Choice:
+        if seen.family == "gaussian":
+            return Choice(seen.means + seen.sd * noise.normal * lax.rsqrt(seen.n))
+        wins = seen.totals.astype(jnp.float32) + 1
+        losses = (seen.counts - seen.totals).astype(jnp.float32) + 1
+        up, down = noise.normal[: seen.arms], noise.normal[seen.arms :]
+        # The Beta draws' odds rank as the draws do, and keep their precision near 1.
+        return Choice(wins / losses * jnp.exp(log_gamma_ratio(wins, up) - log_gamma_ratio(losses, down)))
+
+
+class EpsilonGreedy(Policy):
+    """Any arm, uniformly, with probability epsilon; otherwise the largest sample mean."""
+
+    epsilon: float = param(low=0, high=1)
+
+    shift_invariant = True
+
+    def choose(self, seen: Seen, prepared: None, noise: Noise) -> Choice:
+        means = seen.means
+        leading = (means == means.max()).astype(jnp.float32)
+        weights = self.epsilon / seen.arms * leading.sum() + (1 - self.epsilon) * leading
+        return Choice(jnp.zeros(seen.arms), weights=weights)
+
+
+class MirrorDescent(Policy):
+    """Draw an arm with probability p proportional to exp(-L / (beta sd sqrt(t))), for 0/1 rewards.
+
+    The arm's failures over p are added to its L. There is no opening round. Recalled: Kolnogorov
+    (2016) names the method in his Remark 1, and the papers that he cites were not at hand.
+    """
+
+    beta: float = param(2.2, above=0)
+
+    families = ("bernoulli",)
+
+    def opens(self, problem: Problem) -> bool:
+        return False
+
+    def init(self, problem: Problem) -> Array:
+        return jnp.zeros(problem.arms)
+
+    def choose(self, seen: Seen, prepared: None, noise: Noise) -> Choice:
+        return Choice(jnp.zeros(seen.arms), weights=self._weights(seen))
+
+    def update(self, seen: Seen, prepared: None, outcome: Outcome) -> Array:
+        weights = self._weights(seen)
+        loss = (outcome.items - outcome.total) * weights.sum() / weights
+        return seen.state + jnp.where(jnp.arange(seen.arms) == outcome.arm, loss, 0)
+
+    def _weights(self, seen: Seen) -> Array:
+        rate = lax.rsqrt(seen.t) / (self.beta * seen.sd)
+        return jnp.exp((seen.state.min() - seen.state) * rate)

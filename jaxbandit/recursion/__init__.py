@@ -1,0 +1,1 @@
+"""Noise-free evaluation of two-armed policies."""

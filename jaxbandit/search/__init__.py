@@ -1,0 +1,1 @@
+"""Worst cases, minimax strategies and tuning, over either evaluator."""
