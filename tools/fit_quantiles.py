@@ -53,6 +53,14 @@ def fit_gamma(degree=8, terms=3):
     print(")")
 
 
+def fit_scaled_tail(degree=7):
+    t = np.linspace(1e-4, 1, 1000)
+    target = special.erfcx((1 / t - 1) * 3 / np.sqrt(2)) / 2 / t
+    coefficients, error = minimax_fit(t[:, None] ** np.arange(degree + 1), target, 1 / target)
+    print(f"# relative error {error:.1e}\n_SCALED_TAIL = {rounded(coefficients)}")
+
+
 if __name__ == "__main__":
+    fit_scaled_tail()
     fit_normal()
     fit_gamma()

@@ -13,7 +13,11 @@ import numpy as np
 from jax import Array, lax
 
 # fmt: off
-_NORMAL = (3.23342909, 2.25964411, -0.314951113, 0.0495496176, 0.137600306, -0.256914839, 0.103466294, 0.114343065, -0.0764201192, -0.0148032699, 0.0123492677)
+_SCALED_TAIL = (0.132980924, 0.132968939, 0.118286635, 0.0895726797, 0.0377627699, 0.0557605824,
+                -0.100110138, 0.0327782186)
+_NORMAL = (3.23342909, 2.25964411, -0.314951113, 0.0495496176, 0.137600306,
+           -0.256914839, 0.103466294, 0.114343065, -0.0764201192, -0.0148032699,
+           0.0123492677)
 _GAMMA = (
     (-0.333267961, -0.0364331799, 0.00320006729),
     (0.139049729, 0.0148488348, -0.00282239546),
@@ -37,6 +41,12 @@ def normal(word: Array) -> Array:
     tail = (jnp.minimum(word, ~word).astype(jnp.int32).astype(jnp.float32) + 0.5) * 2.0**-32
     size = (1 - 2 * tail) * _horner(_NORMAL, jnp.sqrt(10 - jnp.log(4 * tail * (1 - tail))) - 4)
     return jnp.where(word > ~word, size, -size)
+
+
+def scaled_tail(x: Array) -> Array:
+    """Phi(-|x|) exp(x^2 / 2), to 2e-6 of its value and several times faster than `log_ndtr`."""
+    t = 3 / (3 + jnp.abs(x))
+    return t * _horner(_SCALED_TAIL, t)
 
 
 def log_gamma_ratio(shape: Array, z: Array) -> Array:

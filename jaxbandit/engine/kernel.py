@@ -66,7 +66,7 @@ def run_blocks(
     """
     template = begin(work, lanes)
     room, times = len(work.first), len(work.marks)
-    arms = jnp.arange(work.setup.problem.arms, dtype=jnp.int32)[:, None]
+    points = len(template.arm)
 
     def run_block(block: Array, carry: tuple[Run, Records]) -> tuple[Run, Records]:
         points = jax.tree.map(lambda leaf: leaf[block], work.points)
@@ -82,9 +82,8 @@ def run_blocks(
             run, step, counts = carry
             until = jnp.clip(work.marks[time], start, stop)
             run = per_point(lambda lanes, run, _: lanes.advance(run, step, until, unroll), run)
-            # A step gives all its items to one arm, so a time within it is exact too.
-            excess = jnp.where(arms == run.arm[:, None], work.overshoot[time], 0)
-            return run, until, counts.at[block, time].set(run.counts - excess)
+            then = per_point(lambda lanes, run, _: lanes.counts_before(run, work.overshoot[time]), run)
+            return run, until, counts.at[block, time].set(then)
 
         run, records = carry
         run = jax.tree.map(lambda a, b: jnp.where(start == 0, a, b), begin(work, lanes, block), run)
@@ -93,8 +92,8 @@ def run_blocks(
         return run, Records(counts, records.on_best.at[block].set(on_best))
 
     empty = Records(
-        jnp.zeros((room, times, *template.counts.shape), jnp.int32),
-        jnp.zeros((room, *template.arm.shape), jnp.float32),
+        jnp.zeros((room, times, points, work.setup.problem.arms, lanes), jnp.int32),
+        jnp.zeros((room, points, lanes), jnp.float32),
     )
     return lax.fori_loop(jnp.int32(0), work.blocks, run_block, (resumed or template, empty))
 

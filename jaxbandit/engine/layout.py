@@ -30,7 +30,7 @@ class Hardware(NamedTuple):
 
 
 # Blocks stay in the second-level cache, and a call takes tens of milliseconds.
-CPU = Hardware(block_cells=2**14, widest=2**10, record_cells=2**19, call_work=2**24, unroll=1)
+CPU = Hardware(block_cells=2**14, widest=2**11, record_cells=2**19, call_work=2**25, unroll=1)
 
 
 def accelerator(memory: int) -> Hardware:
@@ -70,16 +70,18 @@ class Layout(NamedTuple):
     def of(
         cls, hardware: Hardware, points: int, replications: int, arms: int, steps: int, times: int
     ) -> "Layout":
-        width = _power_of_two(min(hardware.widest, hardware.block_cells // arms))
-        width = max(16, min(width, _power_of_two(32 * hardware.record_cells // (arms * times))))
+        width = max(128, _power_of_two(min(hardware.widest, hardware.block_cells // arms)))
+        width = max(32, min(width, _power_of_two(32 * hardware.record_cells // (arms * times))))
         # Points in a block share their random draws, which are much of the work.
-        together = max(n for n in (1, 2, 4, 8) if n <= width // 16 and -points % n <= points / 7)
+        together = max(n for n in (1, 2, 4, 8, 16) if n == 1 or (n <= width // 128 and -points % n <= points / 7))
         # Few distinct widths mean few compilations.
-        lanes = min(width // together, 16 * 4 ** max(0, math.ceil(math.log2(replications / 16) / 2)))
+        lanes = min(width // max(together, 2), 16 * 4 ** max(0, math.ceil(math.log2(replications / 16) / 2)))
         if points >= 4 * (width // lanes):
             together = width // lanes
         cells = together * lanes * arms
-        room = max(1, min(256, hardware.record_cells // (cells * times)))
+        # Unused room is still allocated and cleared, and only short runs fill much of it.
+        record_cells = hardware.record_cells // (1 if steps < 256 else 8)
+        room = max(1, min(256, record_cells // (cells * times)))
         slice_steps = hardware.call_work // max(cells, 256)
         blocks = max(1, min(room, slice_steps // steps))
         return cls(together, lanes, room, blocks, max(1, slice_steps), hardware.unroll)

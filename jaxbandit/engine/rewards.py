@@ -1,10 +1,12 @@
 """How each family's rewards are drawn and added up in the compiled loop.
 
-A step's reward is split into `draw`, which is carried to the next iteration, and `gain`, which is
+A step's reward is split into `draw`, which is carried to the next iteration, and `entry`, which is
 cheap enough to repeat for every arm. Arrays are [arms, lanes] or [lanes].
 """
 
-from typing import Any, NamedTuple
+import abc
+import dataclasses
+from typing import Any, dataclass_transform
 
 import jax
 import jax.numpy as jnp
@@ -18,62 +20,92 @@ from jaxbandit.core.setup import Setup
 _TOP = np.uint32(2**32 - 1)
 
 
-class SingleTrials(NamedTuple):
+#: Each arm's items and rewards so far, in a form that suits the family. Ledgers can be subtracted.
+Ledger = tuple[Array, ...]
+
+
+@dataclass_transform(frozen_default=True)
+class Rewards(abc.ABC):
+    """The defaults are for a ledger of counts and whole-number totals."""
+
+    def __init_subclass__(cls) -> None:
+        jax.tree_util.register_dataclass(dataclasses.dataclass(frozen=True)(cls))
+
+    @abc.abstractmethod
+    def draw(self, word: Array, arm: Array, items: Array) -> Array:
+        """The luck of one step."""
+
+    def nothing(self, lanes: int) -> Array:
+        """The luck of a step with no items."""
+        return jnp.zeros(lanes, jnp.int32)
+
+    def empty(self, arms: int, lanes: int) -> Ledger:
+        return (jnp.zeros((arms, lanes), jnp.int32),) * 2
+
+    def entry(self, items: Array, drawn: Array) -> Ledger:
+        """What a step would add to each arm's ledger."""
+        return items, drawn
+
+    def read(self, ledger: Ledger) -> tuple[Array, Array]:
+        """Counts and totals."""
+        return ledger[0], ledger[1]
+
+
+class SingleTrials(Rewards):
     """Bernoulli arms, one item at a time: a word below the arm's threshold is a success."""
 
     threshold: Any
 
-    def nothing(self, lanes: int) -> Array:
-        return jnp.full(lanes, _TOP)
-
     def draw(self, word: Array, arm: Array, items: Array) -> Array:
         return jnp.minimum(word, _TOP - 1)  # So that a rate of 1 always pays.
 
-    def gain(self, drawn: Array) -> Array:
-        return (drawn < self.threshold[:, None]).astype(jnp.int32)
+    def nothing(self, lanes: int) -> Array:
+        return jnp.full(lanes, _TOP)
 
-    def totals(self, counts: Array, sums: Array) -> Array:
-        return sums
+    def entry(self, items: Array, drawn: Array) -> Ledger:
+        return items, (drawn < self.threshold[:, None]).astype(jnp.int32)
 
 
-class BatchedTrials(NamedTuple):
+class PackedTrials(SingleTrials):
+    """A horizon below 2^15 lets an arm's count and total share a word, which saves a pass."""
+
+    def empty(self, arms: int, lanes: int) -> Ledger:
+        return super().empty(arms, lanes)[:1]
+
+    def entry(self, items: Array, drawn: Array) -> Ledger:
+        return (jnp.where(drawn < self.threshold[:, None], items + 2**16, items),)
+
+    def read(self, ledger: Ledger) -> tuple[Array, Array]:
+        return ledger[0] & 0xFFFF, ledger[0] >> 16
+
+
+class BatchedTrials(Rewards):
     """Bernoulli arms, with a batch's successes drawn in one go."""
 
     rate: quantiles.Rate
 
-    def nothing(self, lanes: int) -> Array:
-        return jnp.zeros(lanes, jnp.int32)
-
     def draw(self, word: Array, arm: Array, items: Array) -> Array:
         return quantiles.binomial(word, items, jax.tree.map(lambda x: of_arm(x, arm), self.rate))
 
-    def gain(self, drawn: Array) -> Array:
-        return drawn[None]
 
-    def totals(self, counts: Array, sums: Array) -> Array:
-        return sums
-
-
-class Normals(NamedTuple):
+class Normals(Rewards):
     """Gaussian arms. Only the noise is summed: a float32 total would stop growing at 2^24."""
 
     means: Any
     sd: Any
 
-    def nothing(self, lanes: int) -> Array:
-        return jnp.zeros(lanes, jnp.float32)
-
     def draw(self, word: Array, arm: Array, items: Array) -> Array:
         return quantiles.normal(word) * jnp.sqrt(items.astype(jnp.float32))
 
-    def gain(self, drawn: Array) -> Array:
-        return drawn[None]
+    def nothing(self, lanes: int) -> Array:
+        return jnp.zeros(lanes, jnp.float32)
 
-    def totals(self, counts: Array, sums: Array) -> Array:
-        return counts.astype(jnp.float32) * self.means[:, None] + self.sd[:, None] * sums
+    def empty(self, arms: int, lanes: int) -> Ledger:
+        return jnp.zeros((arms, lanes), jnp.int32), jnp.zeros((arms, lanes), jnp.float32)
 
-
-Rewards = SingleTrials | BatchedTrials | Normals
+    def read(self, ledger: Ledger) -> tuple[Array, Array]:
+        counts, noise = ledger
+        return counts, counts.astype(jnp.float32) * self.means[:, None] + self.sd[:, None] * noise
 
 
 def rewards_of(setup: Setup, means: np.ndarray) -> Rewards:
@@ -83,7 +115,8 @@ def rewards_of(setup: Setup, means: np.ndarray) -> Rewards:
         centred = (means - offset(setup, means)).astype(np.float32)
         return Normals(centred, np.broadcast_to(problem.sd, means.shape))
     if problem.schedule.single:
-        return SingleTrials(np.minimum(np.round(means * 2**32), _TOP).astype(np.uint32))
+        trials = PackedTrials if problem.horizon < 2**15 else SingleTrials
+        return trials(np.minimum(np.round(means * 2**32), _TOP).astype(np.uint32))
     return BatchedTrials(quantiles.Rate.of(means))
 
 

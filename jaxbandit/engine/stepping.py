@@ -16,19 +16,18 @@ from jaxbandit.core.picking import leaders, pick
 from jaxbandit.core.policy import Choice, Noise, Outcome
 from jaxbandit.core.seen import Seen
 from jaxbandit.core.setup import Setup, narrow
-from jaxbandit.engine.rewards import Rewards
+from jaxbandit.core.lanes import map_lanes
+from jaxbandit.engine.rewards import Ledger, Rewards
 
 
 class Run(NamedTuple):
     """The lanes between steps.
 
     Attributes:
-        sums: What the family adds up, from which it derives the totals.
         arm: The arm played last.
     """
 
-    counts: Array
-    sums: Array
+    ledger: Ledger
     state: Any
     arm: Array
     committed: Array
@@ -54,13 +53,12 @@ class Lanes(NamedTuple):
 
     def begin(self) -> Run:
         problem, lanes = self.setup.problem, len(self.replications)
-        counts = jnp.zeros((problem.arms, lanes), jnp.int32)
         state = jax.tree.map(
             lambda leaf: jnp.repeat(jnp.asarray(leaf)[..., None], lanes, axis=-1),
             narrow(self.setup.policy.init(problem)),
         )
-        sums = counts.astype(self.rewards.gain(self.rewards.nothing(lanes)).dtype)
-        return Run(counts, sums, state, counts[0], jnp.zeros(lanes, bool))
+        ledger = self.rewards.empty(problem.arms, lanes)
+        return Run(ledger, state, jnp.zeros(lanes, jnp.int32), jnp.zeros(lanes, bool))
 
     def advance(self, run: Run, start: Array, stop: Array, unroll: int = 1) -> Run:
         """Play the steps from `start` up to `stop`."""
@@ -79,9 +77,12 @@ class Lanes(NamedTuple):
 
     def leader_among(self, run: Run, arms: Array) -> Array:
         """The probability that the leader is one of `arms` (a mask). A commitment names it."""
-        committed = jnp.arange(len(arms))[:, None] == run.arm
-        free = leaders(run.counts, self.rewards.totals(run.counts, run.sums))
-        return jnp.where(arms[:, None], jnp.where(run.committed, committed, free), 0).sum(axis=0)
+        named = jnp.where(run.committed, self._arms == run.arm, leaders(*self.rewards.read(run.ledger)))
+        return jnp.where(arms[:, None], named, 0).sum(axis=0)
+
+    def counts_before(self, run: Run, items: Array) -> Array:
+        """The counts `items` items ago, within the last step, which gave them all to one arm."""
+        return self.rewards.read(run.ledger)[0] - jnp.where(self._arms == run.arm, items, 0)
 
     def _step(self, step: Array, carry: _Carry) -> _Carry:
         run = self._count(carry, step - 1)
@@ -100,21 +101,26 @@ class Lanes(NamedTuple):
 
     def _count(self, carry: _Carry, step: Array) -> Run:
         run = carry.run
-        played = jnp.arange(len(run.counts), dtype=jnp.int32)[:, None] == run.arm
-        items = jnp.where(played, carry.items, 0)
-        gain = jnp.where(played, self.rewards.gain(carry.drawn), 0)
+        played = self._arms == run.arm
+        entry = tuple(jnp.where(played, x, 0) for x in self.rewards.entry(carry.items, carry.drawn))
         state = run.state
         if self.setup.has_state:
 
-            def update(seen: Seen, arm: Array, total: Array) -> Any:
-                outcome = Outcome(arm, carry.items, total)
+            def update(seen: Seen, arm: Array, totals: Array) -> Any:
+                outcome = Outcome(arm, carry.items, totals.sum(dtype=totals.dtype))
                 new = self.setup.policy.update(seen, self.setup.prepared, outcome)
-                keep = carry.items == 0
-                return jax.tree.map(lambda a, b: jnp.where(keep, a, b.astype(a.dtype)), seen.state, new)
+                return jax.tree.map(
+                    lambda old, new: jnp.where(carry.items > 0, new, old).astype(old.dtype),
+                    seen.state,
+                    new,
+                )
 
-            total = self.rewards.totals(items, gain).sum(axis=0, dtype=gain.dtype)
-            state = self._per_lane(update, run, step, run.arm, total)
-        return run._replace(counts=run.counts + items, sums=run.sums + gain, state=state)
+            state = self._per_lane(update, run, step, run.arm, self.rewards.read(entry)[1])
+        return run._replace(ledger=jax.tree.map(jnp.add, run.ledger, entry), state=state)
+
+    @property
+    def _arms(self) -> Array:
+        return jnp.arange(self.setup.problem.arms, dtype=jnp.int32)[:, None]
 
     def _per_lane(self, function: Any, run: Run, step: Array, *arguments: Any) -> Any:
         problem = self.setup.problem
@@ -123,8 +129,7 @@ class Lanes(NamedTuple):
         def one(counts: Array, totals: Array, state: Any, *rest: Any) -> Any:
             return function(Seen(problem, counts, totals, step, items, state), *rest)
 
-        totals = self.rewards.totals(run.counts, run.sums)
-        return jax.vmap(one, -1, -1)(run.counts, totals, run.state, *arguments)
+        return map_lanes(one, *self.rewards.read(run.ledger), run.state, *arguments)
 
     def _words(self, stream: Any, step: Array) -> tuple[Array, Array]:
         return draws.words(self.key, stream, self.replications, step)

@@ -79,8 +79,8 @@ def _slice(
 
     def step(run: Run, step: Array) -> tuple[Run, tuple[Array, Array]]:
         after = lanes.advance(run, step, jnp.minimum(step + 1, setup.problem.schedule.steps))
-        reward = points.rewards.totals(after.counts - run.counts, after.sums - run.sums).sum(axis=0)
-        return after, (after.arm, reward)
+        _, totals = points.rewards.read(jax.tree.map(jnp.subtract, after.ledger, run.ledger))
+        return after, (after.arm, totals.sum(axis=0))
 
     return lax.scan(step, run, start + jnp.arange(_SLICE, dtype=jnp.int32))
 

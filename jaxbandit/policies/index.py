@@ -1,7 +1,6 @@
 """Deterministic index policies. Below, n is an arm's items, m its sample mean, t the time."""
 
 import jax.numpy as jnp
-from jax import lax
 
 from jaxbandit.core.policy import Choice, Noise, Policy, param
 from jaxbandit.core.seen import Seen
@@ -20,7 +19,7 @@ class UCB(Policy):
 
     def choose(self, seen: Seen, prepared: None, noise: Noise) -> Choice:
         reach = 1 if seen.family == "bernoulli" else seen.sd
-        return Choice(seen.means + reach * jnp.sqrt(self.c * jnp.log(seen.t)) * lax.rsqrt(seen.n))
+        return Choice((seen.totals + reach * jnp.sqrt(self.c * jnp.log(seen.t) * seen.n)) / seen.n)
 
 
 class MOSS(Policy):

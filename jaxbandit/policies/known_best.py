@@ -1,9 +1,9 @@
 """Policies that know the best mean. Below, n is an arm's items and m its sample mean."""
 
 import jax.numpy as jnp
-from jax.scipy.special import log_ndtr
 
 from jaxbandit.core.policy import Choice, Noise, Policy, param
+from jaxbandit.core.quantiles import scaled_tail
 from jaxbandit.core.seen import Seen
 from jaxbandit.policies.near_optimal import exploit_or_explore
 
@@ -56,6 +56,10 @@ class BL(Policy):
 
     def choose(self, seen: Seen, prepared: None, noise: Noise) -> Choice:
         n, shortfall = seen.n, (self.best_mean - seen.means) / seen.sd
-        clearly_worse = log_ndtr(jnp.sqrt(2 * n / 3) * (shortfall - self.gap / seen.sd))
-        logits = -n * shortfall**2 / 3 + jnp.log(n) / 2 - clearly_worse
-        return Choice(jnp.zeros(seen.arms), weights=jnp.exp(logits - logits.max()))
+        gap = self.gap / seen.sd
+        x = jnp.sqrt(2 * n / 3) * (shortfall - gap)
+        # Below zero, Phi's factor exp(-x^2 / 2) joins the exponent, so that nothing underflows.
+        exponent = -n / 3 * jnp.where(x < 0, gap * (2 * shortfall - gap), shortfall**2)
+        phi = jnp.where(x < 0, 0, 1) + jnp.where(x < 0, 1, -jnp.exp(-x * x / 2)) * scaled_tail(x)
+        weights = jnp.exp(exponent - exponent.max()) * jnp.sqrt(n) / phi
+        return Choice(jnp.zeros(seen.arms), weights=weights)

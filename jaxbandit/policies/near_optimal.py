@@ -6,7 +6,8 @@ from jax import Array
 from jaxbandit.core.policy import Choice, Noise, Policy, param
 from jaxbandit.core.seen import Seen
 
-_ROOT_STEPS = 5
+# Rewards of 0 and 1 keep every a below 1 when it matters, which leaves the start almost exact.
+_ROOT_STEPS = {"bernoulli": 1, "gaussian": 5}
 
 
 class NoMR(Policy):
@@ -22,7 +23,7 @@ class NoMR(Policy):
 
     def choose(self, seen: Seen, prepared: None, noise: Noise) -> Choice:
         a = (seen.means * (seen.means / self.eta - 1)) ** 2
-        offset = _normalising_offset(a) if self.c is None else self.c
+        offset = _root(a, _ROOT_STEPS[seen.family]) if self.c is None else self.c
         return exploit_or_explore(seen, self.eta, weights=1 / (a + offset))
 
 
@@ -58,10 +59,10 @@ def exploit_or_explore(seen: Seen, level: Array | float, weights: Array | None) 
     return Choice(scores, weights=None if weights is None else jnp.where(excess >= 0, 1, weights))
 
 
-def _normalising_offset(a: Array) -> Array:
+def _root(a: Array, steps: int) -> Array:
     """The root C of sum 1 / (a + C) = 1, by Newton's method on the reciprocal of the sum."""
     offset = jnp.maximum(len(a) - a.mean(), 1 - a.min())
-    for _ in range(_ROOT_STEPS):
+    for _ in range(steps):
         weights = 1 / (a + offset)
         total = weights.sum()
         offset += total * (total - 1) / (weights**2).sum()

@@ -1,0 +1,77 @@
+"""Timers and tables that the benchmarks share."""
+
+import multiprocessing
+import re
+import time
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+
+import numpy as np
+
+import jaxbandit as jb
+
+HORIZON = 1000
+
+
+def seconds(function):
+    began = time.perf_counter()
+    function()
+    return time.perf_counter() - began
+
+
+def best_rates(runs, duration=0.4, rounds=5):
+    """Replications a second of each `run(replications)`, at its best.
+
+    Each gets work for about `duration` seconds. They take turns, so that a busy spell on the
+    machine does not fall on one alone.
+    """
+    sizes = []
+    for run, size in runs:
+        run(size)
+        while (taken := seconds(lambda run=run, size=size: run(size))) < duration / 2:
+            size *= 2 if taken > duration / 16 else 8
+            run(size)
+        sizes.append(size)
+    jobs = [(run, size) for (run, _), size in zip(runs, sizes, strict=True)]
+    times = [[seconds(lambda r=run, n=size: r(n)) for run, size in jobs] for _ in range(rounds)]
+    return np.array(sizes) / np.min(times, axis=0)
+
+
+def in_new_process(function, *arguments):
+    """A process of its own has nothing compiled, and its own peak memory."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(function, *arguments).result()
+
+
+def peak_megabytes():
+    """Linux only. `getrusage` would count the parent's memory too."""
+    return int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]) / 1024
+
+
+def spread_means(arms):
+    return np.linspace(0.5, 0.4, arms)
+
+
+def every_policy(means):
+    """Each built-in policy, with true knowledge of these means where it needs some."""
+    second, best = np.sort(means)[-2:]
+    gap, eta = best - second, (best + second) / 2
+    return [
+        *(jb.UCB(), jb.MOSS(), jb.KLUCB(), jb.IMED()),
+        *(jb.Thompson(), jb.EpsilonGreedy(0.1), jb.MirrorDescent()),
+        *(jb.NoMR(eta), jb.VZ(eta), jb.RS(eta)),
+        *(jb.GCLStar(best), jb.APT(best), jb.BPR(best, gap), jb.BL(best, gap)),
+        *(jb.ExploreThenCommit(0.2), jb.Threshold(), jb.Anscombe()),
+    ]
+
+
+def print_header(title, *columns):
+    print(f"\n## {title}\n")
+    print_row(*columns)
+    print_row(*["---"] * len(columns))
+
+
+def print_row(*cells):
+    """A row of a Markdown table, with numbers to three figures."""
+    shown = [f"{float(f'{c:.3g}'):,g}" if isinstance(c, float) else str(c) for c in cells]
+    print("| " + " | ".join(shown) + " |", flush=True)
