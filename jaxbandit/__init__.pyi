@@ -30,3 +30,18 @@ from .policies.randomised import MirrorDescent as MirrorDescent
 from .policies.randomised import Thompson as Thompson
 
 __version__: str
+from .policies.batched import Adaptive as Adaptive
+from .policies.batched import BatchBayes as BatchBayes
+from .policies.batched import GapBayes as GapBayes
+from .recursion.exact_regret import exact as exact
+from .policies.tabulated import CountTable as CountTable
+from .search.game import Minimax as Minimax
+from .search.game import minimax as minimax
+from .search.methods import evaluate as evaluate
+from .search.priors import Bayes as Bayes
+from .search.priors import bayes as bayes
+from .search.supremum import WorstCase as WorstCase
+from .search.supremum import worst_case as worst_case
+from .search.objective import expected_regret as expected_regret
+from .search.tuning import Tuned as Tuned
+from .search.tuning import tune as tune

@@ -110,6 +110,11 @@ class Gaussian(Bandit):
         return ParameterSet.checked("gaussian", _sd_per_arm(sd, arms), max_gap, *limits)
 
 
+def check_bandit(bandit: Any) -> None:
+    if not isinstance(bandit, Bandit):
+        raise TypeError(f"bandit must be Bernoulli(means) or Gaussian(means), got {bandit!r}")
+
+
 def of_family(family: str, means: Any, sd: Any) -> Bandit:
     return Bernoulli(means) if family == "bernoulli" else Gaussian(means, sd)
 

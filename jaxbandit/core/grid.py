@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from jaxbandit.core import checks
-from jaxbandit.core.bandits import Bandit
+from jaxbandit.core.bandits import Bandit, check_bandit
 from jaxbandit.core.policy import Policy, defines, params, unchecked_replace
 from jaxbandit.core.schedule import Schedule
 from jaxbandit.core.setup import Setup, bind, check_suits
@@ -29,8 +29,7 @@ class Grid:
     """
 
     def __init__(self, policies: Policies, bandit: Bandit, schedule: Schedule) -> None:
-        if not isinstance(bandit, Bandit):
-            raise TypeError(f"bandit must be Bernoulli(means) or Gaussian(means), got {bandit!r}")
+        check_bandit(bandit)
         self.labels = [str(key) for key in policies] if isinstance(policies, Mapping) else None
         self.policies = list(policies.values()) if isinstance(policies, Mapping) else [policies]
         if not self.policies:
@@ -82,7 +81,7 @@ class Grid:
             value = getattr(policy, name)
             if callable(value):
                 values, group = follow(policy, name, self.bandit.means), 1
-            elif np.ndim(value):
+            elif name in swept(policy):
                 later = len(self.axes) - 1 - list(self.axes).index(self._dimension(name))
                 values, group = np.reshape(value, (-1,) + (1,) * later), len(self.bandit.points)
             else:
@@ -94,7 +93,7 @@ class Grid:
 
 
 def swept(policy: Policy) -> dict[str, np.ndarray]:
-    values = {name: getattr(policy, name) for name in params(policy)}
+    values = {name: getattr(policy, name) for name, each in params(policy).items() if not each.vector}
     return {name: value for name, value in values.items() if np.ndim(value)}
 
 

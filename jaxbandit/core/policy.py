@@ -49,6 +49,8 @@ class Param(NamedTuple):
 
     valid: checks.Range
     static: bool
+    vector: bool
+    smooth: bool
     tune: bool
 
 
@@ -60,6 +62,8 @@ def param(
     above: float | None = None,
     below: float | None = None,
     static: bool = False,
+    vector: bool = False,
+    smooth: bool = False,
     tune: bool = True,
 ) -> Any:
     """Declare a number of a policy that can be checked, swept and tuned.
@@ -72,6 +76,9 @@ def param(
         low, high: Limits that are valid values themselves.
         above, below: Limits that are not.
         static: A whole number that fixes a shape. Each value compiles anew; it is never tuned.
+        vector: The value is itself a 1-D array, which is tuned but not swept.
+        smooth: On Gaussian arms the value only moves boundaries or real stage sizes, so the exact
+            recursion can differentiate it. Other parameters are differentiated by perturbation.
         tune: False keeps `tune` from changing the field unless it is named in `params`.
     """
     valid = checks.Range(
@@ -80,7 +87,8 @@ def param(
         includes_low=above is None,
         includes_high=below is None,
     )
-    return dataclasses.field(default=default, metadata={"param": Param(valid, static, tune)})
+    declared = Param(valid, static, vector, smooth, tune)
+    return dataclasses.field(default=default, metadata={"param": declared})
 
 
 @dataclass_transform(frozen_default=True)
@@ -174,6 +182,7 @@ def defines(policy: Policy, *methods: str) -> bool:
 
 def unchecked_replace(policy: Policy, values: dict[str, Any]) -> Policy:
     changed = copy.copy(policy)
+    vars(changed).pop("_leaves", None)
     vars(changed).update(values)
     return changed
 
@@ -185,7 +194,7 @@ def checked(name: str, value: Any, declared: Param) -> Any:
     values = checks.vector(name, value, declared.valid)
     if declared.static:
         values = checks.wholes(name, values, low=0)
-    return values if np.ndim(value) else values.item()
+    return values if declared.vector or np.ndim(value) else values.item()
 
 
 def _show(value: Any) -> str:
@@ -204,7 +213,7 @@ def _flatten(policy: Policy) -> tuple[list[tuple[Any, Any]], Any]:
         name
         for name, value in values.items()
         if (
-            not declared[name].static
+            not (declared[name].static or callable(value))
             if name in declared
             else isinstance(value, float | np.ndarray | np.floating | Array)
         )

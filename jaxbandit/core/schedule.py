@@ -48,7 +48,7 @@ class Schedule:
         """Both of two arms in equal parts up to each item count in `looks`, then equal batches.
 
         In whole sizes a look rounds to an even count of at least 2, and the batches differ by
-        at most 1. Looks that coincide leave empty steps, which change nothing.
+        at most 1. Looks that coincide leave empty steps, which are skipped.
         """
         return cls(horizon, starts=_staged(horizon, looks, batches, whole), looks=len(looks))
 

@@ -27,6 +27,16 @@ class Setup(NamedTuple):
     def has_state(self) -> bool:
         return defines(self.policy, "init")
 
+    @property
+    def commits(self) -> bool:
+        """Whether a policy with no noise or state ever returns a `commit`."""
+
+        def choose(counts: Array) -> Choice:
+            seen = Seen(self.problem, counts, counts, counts[0], counts[0])
+            return self.policy.choose(seen, self.prepared, Noise(None, None))
+
+        return jax.eval_shape(choose, np.ones(self.problem.arms, np.int32)).commit is not None
+
     def consult(self, seen: Seen, noise: Noise, opening: Any) -> Choice:
         """The policy's choice, overruled in the opening round and turned to the leader on commit.
 

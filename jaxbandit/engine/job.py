@@ -45,7 +45,9 @@ class Job:
             return self._setups(policy, point - point % self.grid.group)
 
     def _make_setup(self, policy: int, point: int) -> Setup:
-        return narrow(self.grid.setup(policy, point))
+        setup = narrow(self.grid.setup(policy, point))
+        # Tables can be large, and would otherwise be copied for every call.
+        return setup._replace(policy=jax.device_put(setup.policy))
 
     @property
     def steps(self) -> int:
@@ -66,8 +68,6 @@ class Job:
         points = np.minimum(points + np.arange(layout.points), chunk.points[-1])
         setup = self.setup(policy, chunk.points.start)
         marks, overshoot = setup.problem.schedule.reaching(self.times)
-        # Empty steps at the end of a schedule may still hold a decision.
-        marks[-1] = setup.problem.schedule.steps
         first = chunk.replications.start + block % across * layout.lanes
         key = draws.key_of(self.seed)
         indices = narrow((first, down * across, marks, overshoot))

@@ -92,9 +92,10 @@ class Lanes(NamedTuple):
 
         choice = self._per_lane(choose, run, step, carry.noise)
         arm, committed = pick(choice, carry.tie), run.committed
-        if choice.commit is not None:
-            arm, committed = jnp.where(committed, run.arm, arm), committed | (choice.commit > 0)
         items = self.setup.problem.schedule.size(step)
+        if choice.commit is not None:
+            arm = jnp.where(committed, run.arm, arm)
+            committed |= (choice.commit > 0) & (items > 0)
         drawn = self.rewards.draw(self._words(0, step)[0], arm, items)
         run = run._replace(arm=arm, committed=committed)
         return _Carry(run, items, drawn, self._tie(step), self._noise(step + 1))

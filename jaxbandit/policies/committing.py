@@ -15,7 +15,7 @@ class Threshold(Policy):
     for Bernoulli arms and the mean variance for Gaussian ones.
     """
 
-    alpha: float = param(0.584, above=0)
+    alpha: float = param(0.584, above=0, smooth=True)
 
     shift_invariant = alternates = two_arms_only = True
 

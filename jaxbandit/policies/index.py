@@ -13,7 +13,7 @@ class UCB(Policy):
     The default on Bernoulli arms is UCB1.
     """
 
-    c: float = param(2.0, low=0)
+    c: float = param(2.0, low=0, smooth=True)
 
     shift_invariant = True
 

@@ -1,0 +1,112 @@
+"""The lattice of two arms' counts that a schedule can reach, for the recursions."""
+
+import dataclasses
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxbandit.core.schedule import Schedule
+
+MOST_STATES = 5_000_000
+
+
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass(frozen=True)
+class Stages:
+    """A stage gives `more` items to the arm chosen and `less` to the other.
+
+    Usually it is one step, with `less` zero. Steps in which the policy is known to alternate are
+    joined, since no decision lies between them. Layer i holds the states before stage i, sorted
+    by the first arm's count and padded with copies of the last.
+
+    Attributes:
+        step, more, less: [stages]; `step` is the stage's first.
+        items: [layers], the items so far.
+        first: [layers, width], the first arm's count.
+        children: [stages, 2, width], the state reached by choosing each arm.
+        parents: [stages, 2, width], the reverse: where each state comes from, or -1.
+        even: The number of leading stages that treat both arms alike.
+    """
+
+    step: Any
+    more: Any
+    less: Any
+    items: Any
+    first: Any
+    children: Any
+    parents: Any
+    even: int = dataclasses.field(metadata={"static": True})
+
+    @property
+    def counts(self) -> Any:
+        """[layers, width, 2]."""
+        return jnp.stack([self.first, self.items[:, None] - self.first], axis=-1)
+
+    @property
+    def moves(self) -> Any:
+        """[stages, 2, 2]: for each choice, the items that each arm gets."""
+        return jnp.stack([self.more, self.less, self.less, self.more], axis=-1).reshape(-1, 2, 2)
+
+
+def stages_of(schedule: Schedule, *, alternates: bool = False, opens: bool = True) -> Stages:
+    """The lattice of a schedule. Real sizes, from `Schedule.staged`, may be traced."""
+    if schedule.starts is not None and schedule.starts.dtype.kind == "f":
+        return _real_stages(schedule)
+    if schedule.starts is None:
+        check_states(schedule.steps // 2 if alternates else schedule.steps**2)
+    sizes = schedule.sizes()
+    steps = np.flatnonzero(sizes)
+    alternating = len(steps) if alternates else max(2 * opens, (steps < 2 * schedule.looks).sum())
+    joined, ahead, behind = [], 0, 0
+    for index, (step, size) in enumerate(zip(steps, sizes[steps].tolist(), strict=True)):
+        if ahead == behind:
+            start = step
+        ahead, behind = max(ahead, behind + size), min(ahead, behind + size)
+        if ahead == behind or index + 1 >= min(alternating, len(steps)):
+            joined.append((start, ahead, behind))
+            ahead = behind = 0
+    return _lattice(*np.array(joined).T)
+
+
+def check_states(states: int) -> None:
+    if states > MOST_STATES:
+        raise ValueError(
+            f"these batches reach over {MOST_STATES:,} pairs of counts, the limit of the "
+            "recursions; use fewer batches, or fewer different sizes"
+        )
+
+
+def _lattice(step: np.ndarray, more: np.ndarray, less: np.ndarray) -> Stages:
+    layers = [np.zeros(1, np.int64)]
+    for gains in zip(more, less, strict=True):
+        layer = layers[-1]
+        layers.append(layer + gains[0] if gains[0] == gains[1] else np.union1d(*np.add.outer(gains, layer)))
+        check_states(len(layers[-1]) * len(step))
+    width = max(map(len, layers))
+    first = np.stack([layer[np.minimum(np.arange(width), len(layer) - 1)] for layer in layers])
+    children = np.zeros((len(step), 2, width), np.int32)
+    parents = np.full_like(children, -1)
+    for stage, gains in enumerate(zip(more, less, strict=True)):
+        children[stage] = np.searchsorted(layers[stage + 1], np.add.outer(gains, first[stage]))
+        real = len(layers[stage])
+        parents[stage, [[0], [1]], children[stage, :, :real]] = np.arange(real)
+    items = np.r_[0, np.cumsum(more + less)]
+    even = int(np.argmin(np.r_[more == less, False]))
+    counted = (array.astype(np.int32) for array in (step, more, less, items, first))
+    return Stages(*counted, children=children, parents=parents, even=even)
+
+
+def _real_stages(schedule: Schedule) -> Stages:
+    """The lattice of unit steps, stretched to the real sizes."""
+    looks, starts = schedule.looks, schedule.starts
+    unit = stages_of(Schedule(schedule.steps, starts=np.arange(schedule.steps + 1), looks=looks))
+    size = jnp.diff(starts)[unit.step]
+    return dataclasses.replace(
+        unit,
+        more=size,
+        less=size * unit.less,
+        items=starts[unit.items],
+        first=jnp.cumulative_sum(size, include_initial=True)[unit.first],
+    )

@@ -1,0 +1,169 @@
+"""Which recursion evaluates a policy, what it costs, and its regret at any means."""
+
+import functools
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jaxbandit.core.compiling import outermost_jit
+from jaxbandit.core.setup import Setup, narrow, unusable_choice
+from jaxbandit.core.stages import stages_of
+from jaxbandit.recursion import on_counts, on_difference
+
+MOST_CELLS = 40_000_000
+#: Work is counted in cell updates, of which a core does about a billion a second.
+MOST_WORK = 3e11
+_WORST_LEAK = 1e-3
+_FINEST = 32
+_GAPS_PER_PASS = 127
+
+
+class NotExactError(ValueError):
+    """No recursion evaluates this job."""
+
+    def __init__(self, reason: str) -> None:
+        super().__init__(f"{reason}; use simulate instead")
+
+
+class Recursion:
+    """A policy on two arms. With `pure`, its methods work under JAX's transformations."""
+
+    work: float
+
+    def __init__(self, setup: Setup, pure: bool) -> None:
+        self.name, self._pure = type(setup.policy).__name__, pure
+        if setup.problem.arms != 2:
+            raise NotExactError(f"exact evaluation needs two arms, got {setup.problem.arms}")
+        if setup.has_noise or setup.has_state:
+            raise NotExactError(f"{self.name} has noise or state of its own, which exact cannot follow")
+        policy, problem = setup.policy, setup.problem
+        try:
+            self.stages = stages_of(
+                problem.schedule, alternates=policy.alternates, opens=policy.opens(problem)
+            )
+        except ValueError as error:
+            raise NotExactError(str(error).partition(";")[0]) from None
+        self.setup = narrow(setup)
+
+    def worse_arm(self, means: np.ndarray) -> tuple[Array, Array]:
+        """At [points, 2] means: the worse arm's share of the items, and its chance of leading.
+
+        At equal means the second arm counts as worse. NaN means that the policy is unsuitable.
+        """
+        raise NotImplementedError
+
+    def failure(self) -> ValueError:
+        """The cause of a NaN."""
+        raise NotImplementedError
+
+    def _compiled(self, function: Any, *static: str) -> Any:
+        return _jitted(function, static, self._pure)
+
+
+class OnDifference(Recursion):
+    def __init__(self, setup: Setup, pure: bool) -> None:
+        super().__init__(setup, pure)
+        if not (setup.policy.shift_invariant and setup.policy.opens(setup.problem)):
+            raise NotExactError(
+                "on Gaussian arms exact needs a shift-invariant policy with an opening round, "
+                f"which {self.name} is not"
+            )
+        # Over many stages with a moving boundary, the mesh's errors add up.
+        self._panels = 8 if setup.policy.alternates or len(self.stages.step) <= 64 else 16
+        self.work = self.stages.first.size * self._panels**2 * (1400.0 if setup.commits else 160.0)
+
+    def worse_arm(self, means: np.ndarray) -> tuple[Array, Array]:
+        problem = self.setup.problem
+        if len(self.stages.step) == 1 and not self.stages.less[0] > 0:
+            half = jnp.full(len(means), 0.5)  # A single batch goes to either arm, which then leads.
+            return half, half
+        scale = np.sqrt(float(problem.horizon) / np.mean(np.float64(problem.sd) ** 2))
+        # Ten digits are more than float32 keeps, and merge gaps that differ only by rounding.
+        gaps, index = np.unique(((means[:, 0] - means[:, 1]) * scale).round(10), return_inverse=True)
+        # A fixed length means one compilation.
+        length = len(gaps) if self._pure else _GAPS_PER_PASS
+        padded = np.resize(gaps, -(-len(gaps) // length) * length).astype(np.float32)
+        parts = [self._totals(some) for some in padded.reshape(-1, length)]
+        numpy = jnp if self._pure else np
+        worse = (means[:, 1] <= means[:, 0]).astype(int)
+        shares, leads = (
+            numpy.concatenate([part[i] for part in parts])[index, worse] for i in range(2)
+        )
+        # A product, so that the derivative is NaN too.
+        return shares * numpy.where(parts[0].leak < _WORST_LEAK, 1, np.nan), leads
+
+    def _totals(self, gaps: np.ndarray) -> on_difference.Totals:
+        run = self._compiled(on_difference.totals, "panels")
+        # Rounding leaks a little at every stage, which a finer mesh would not mend.
+        tolerance = 5e-5 + 2e-8 * len(self.stages.step)
+        while True:
+            totals = run(self.setup, self.stages, gaps, panels=self._panels)
+            if self._pure or self._panels == _FINEST or not totals.leak > tolerance:
+                return totals
+            self._panels *= 2
+
+    def failure(self) -> ValueError:
+        return NotExactError(
+            f"{self.name} returned NaN, or is not a rule with one switch between the arms and "
+            "one commitment limit on each side, which exact needs on Gaussian arms"
+        )
+
+
+class OnCounts(Recursion):
+    def __init__(self, setup: Setup, pure: bool) -> None:
+        if setup.problem.schedule.starts is not None and setup.problem.schedule.starts.dtype.kind == "f":
+            raise NotExactError("on Bernoulli arms, stage sizes cannot be differentiated exactly")
+        super().__init__(setup, pure)
+        stages, self._side = self.stages, on_counts.side(self.stages)
+        width = stages.first.shape[1]
+        if (cells := width * self._side**2) > MOST_CELLS:
+            raise NotExactError(
+                f"the exact lattice would hold {cells:.2g} states at once, "
+                f"and the limit is {MOST_CELLS:.0e}"
+            )
+        passes = 2.0 * (stages.more + stages.less) + 4
+        self.work = self._side**2 * (passes[: stages.even].sum() + width * passes[stages.even :].sum())
+
+    @functools.cached_property
+    def _given(self) -> on_counts.Given:
+        run = self._compiled(on_counts.given_totals, "side")
+        return run(self.setup, self.stages, side=self._side)
+
+    def worse_arm(self, means: np.ndarray) -> tuple[Array, Array]:
+        numpy = jnp if self._pure else np
+        counts = self.stages.first[-1], self.stages.items[-1] - self.stages.first[-1]
+        parts = []
+        for _, rates, index in on_counts.rate_products(means):
+            tables = [
+                on_counts.binomial_table(n, self._padded(p), self._side)
+                for n, p in zip(counts, rates, strict=True)
+            ]
+            parts.append([numpy.asarray(on_counts.weigh(x, *tables))[index] for x in self._given])
+        share, lead = map(numpy.concatenate, zip(*parts, strict=True))
+        first_worse = means[:, 0] < means[:, 1]
+        return numpy.where(first_worse, share, 1 - share), numpy.where(first_worse, lead, 1 - lead)
+
+    def _padded(self, rates: np.ndarray) -> np.ndarray:
+        return rates if self._pure else np.resize(rates, -(-len(rates) // 128) * 128)
+
+    def failure(self) -> ValueError:
+        return unusable_choice(self.setup.policy)
+
+
+def recursion_for(setup: Setup, *, pure: bool = False, runs: int = 1) -> Recursion:
+    """Raises NotExactError unless `runs` passes of a recursion can evaluate the policy."""
+    recursion = (OnCounts if setup.problem.family == "bernoulli" else OnDifference)(setup, pure)
+    if recursion.work * runs > MOST_WORK:
+        raise NotExactError(
+            f"exact evaluation would take {recursion.work * runs:.2g} operations, "
+            f"and the limit is {MOST_WORK:.0e}"
+        )
+    return recursion
+
+
+@functools.cache
+def _jitted(function: Any, static: tuple[str, ...], pure: bool) -> Any:
+    return jax.jit(function, static_argnames=static) if pure else outermost_jit(function, *static)

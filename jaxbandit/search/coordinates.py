@@ -1,0 +1,90 @@
+"""A policy's tuned parameters as one unconstrained vector, so that they stay in their ranges."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxbandit.core import checks
+from jaxbandit.core.policy import Policy, params, unchecked_replace
+
+
+class Coordinates:
+    """Logits between two limits, logarithms beyond one, and multiples of the start with none.
+
+    Attributes:
+        start: The given policy. A parameter left at None starts at zero.
+        slices: Where each parameter lies in the vector.
+    """
+
+    def __init__(self, policy: Policy, names: Sequence[str] | str | None, horizon: int) -> None:
+        self._given, self._horizon, self._declared = policy, horizon, params(policy)
+        self._filled = policy.for_horizon(horizon)
+        self.slices, self._scales, parts = {}, {}, []
+        for name in self._chosen(names):
+            value = getattr(self._filled, name)
+            self._scales[name] = 1.0 if value is None else float(np.abs(value).max()) or 1.0
+            parts.append(np.zeros(1) if value is None else self._free(name, np.atleast_1d(value)))
+            end = sum(map(len, parts))
+            self.slices[name] = slice(end - len(parts[-1]), end)
+        self.start = np.concatenate(parts)
+
+    def traced(self, point: jax.Array) -> Policy:
+        return unchecked_replace(self._filled, self.values(point, jnp))
+
+    def policy(self, point: np.ndarray) -> Policy | None:
+        """The policy at a point, or None if its parameters contradict each other there."""
+        try:
+            policy = self._filled.replace(**self.values(point, np))
+            policy.for_horizon(self._horizon)
+        except ValueError:
+            return None
+        return policy
+
+    def values(self, point: Any, numpy: Any) -> dict[str, Any]:
+        values = {}
+        for name, where in self.slices.items():
+            valid = self._declared[name].valid
+            # Further out, float32 would round onto a limit.
+            free = point[where] if self._declared[name].vector else point[where.start]
+            bounded = numpy.clip(free, -25 if valid.low == 0 else -12, 25 if valid.high == math.inf else 12)
+            match math.isfinite(valid.low), math.isfinite(valid.high):
+                case True, True:
+                    values[name] = valid.low + (valid.high - valid.low) / (1 + numpy.exp(-bounded))
+                case True, False:
+                    values[name] = valid.low + numpy.exp(bounded)
+                case False, True:
+                    values[name] = valid.high - numpy.exp(-bounded)
+                case _:
+                    values[name] = free * self._scales[name]
+        return values
+
+    def _free(self, name: str, value: np.ndarray) -> np.ndarray:
+        valid = self._declared[name].valid
+        if not (math.isfinite(valid.low) or math.isfinite(valid.high)):
+            return value / self._scales[name]
+
+        def log_distance(limit: float) -> np.ndarray:
+            distance = np.abs(value - limit) if math.isfinite(limit) else np.ones_like(value)
+            return np.log(np.where(distance > 0, distance, 0.01))  # A start on a limit moves inside.
+
+        return log_distance(valid.low) - log_distance(valid.high)
+
+    def _chosen(self, names: Sequence[str] | str | None) -> list[str]:
+        tunable = [
+            name
+            for name, declared in self._declared.items()
+            if not declared.static and not callable(getattr(self._given, name))
+        ]
+        if names is None:
+            names = [name for name in tunable if self._declared[name].tune]
+        names = [names] if isinstance(names, str) else list(dict.fromkeys(names))
+        if not names:
+            hint = f" by default; name one of {', '.join(tunable)} in params" if tunable else ""
+            raise ValueError(f"{type(self._given).__name__} has no parameter to tune{hint}")
+        for name in names:
+            checks.one_of("params", name, tunable)
+        return names

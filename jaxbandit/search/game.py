@@ -1,0 +1,62 @@
+"""`minimax`: the game against nature, solved between a lower and an upper bound."""
+
+import dataclasses
+from typing import Any
+
+import xarray as xr
+
+from jaxbandit.core import checks
+from jaxbandit.core.policy import Policy
+from jaxbandit.core.schedule import Schedule
+from jaxbandit.core.sets import ParameterSet, check_set, regret_unit
+from jaxbandit.search import game_on_gaps, game_on_rates
+from jaxbandit.search.supremum import worst_case
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Minimax:
+    """The minimax regret lies from `lower` to `upper`.
+
+    Attributes:
+        lower: The Bayes risk of `prior`, which no strategy's worst case can beat.
+        upper: The worst case of `policy`.
+        prior: The least favourable prior found: weights by `gap`, or by `mean_1` and `mean_2`.
+    """
+
+    lower: float
+    upper: float
+    scaled_lower: float
+    scaled_upper: float
+    policy: Policy
+    prior: xr.DataArray
+
+
+def minimax(
+    over: ParameterSet, *, horizon: int, batch_size: Any = 1, tolerance: float | None = None
+) -> Minimax:
+    """Find the two-armed strategy whose worst case over the set is least.
+
+    On Gaussian arms the common mean is unbounded and the first two batches go to different arms.
+    With unequal sizes, a strategy that opens otherwise may beat the lower bound. Bernoulli arms go
+    one item at a time, up to a horizon of 150.
+
+    Args:
+        tolerance: Stop when the bounds are this close, relatively. By default 3e-4; on Bernoulli
+            arms it grows with the square of the horizon past 25, to 0.5% at 100.
+    """
+    check_set(over)
+    schedule = Schedule.of(horizon, batch_size)
+    if over.arms != 2:
+        raise ValueError(f"minimax needs two arms, got {over.arms}")
+    if over.family == "gaussian" and over.low is not None:
+        raise ValueError("minimax on Gaussian arms bounds only the gap; leave out low and high")
+    if tolerance is None:
+        tolerance = 3e-4 * (max(1, schedule.horizon / 25) ** 2 if over.family == "bernoulli" else 1)
+    tolerance = checks.real("tolerance", tolerance, checks.POSITIVE)
+    solve = game_on_rates.solve if over.family == "bernoulli" else game_on_gaps.solve
+    lower, policy, prior = solve(over, schedule, tolerance)
+    upper = worst_case(policy, over, horizon=horizon, method="exact").regret
+    # Where the bounds meet, rounding could put them the wrong way round.
+    lower = min(lower, upper) if lower < upper * (1 + 1e-4) else lower
+    unit = regret_unit(over.sd, schedule.horizon)
+    return Minimax(lower, upper, lower / unit, upper / unit, policy, prior.rename("weight"))

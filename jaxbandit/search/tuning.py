@@ -1,0 +1,179 @@
+"""`tune`: the parameters that minimise a policy's worst case, or its mean regret."""
+
+import dataclasses
+import itertools
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import xarray as xr
+from jax import Array
+
+from jaxbandit.core import checks
+from jaxbandit.core.bandits import Bandit
+from jaxbandit.core.compiling import outermost_jit
+from jaxbandit.core.grid import check_single
+from jaxbandit.core.policy import Policy
+from jaxbandit.core.progress import progress_bar
+from jaxbandit.core.setup import unusable_choice
+from jaxbandit.engine.cluster import cores
+from jaxbandit.recursion.evaluators import NotExactError
+from jaxbandit.search.coordinates import Coordinates
+from jaxbandit.search.descent import Slope, compare_neighbours, descend, scout
+from jaxbandit.search.goals import Goal, MeanGoal, Measure, WorstGoal
+from jaxbandit.search.methods import by_method
+from jaxbandit.search.objective import expected_regret, smooth_params
+from jaxbandit.core.sets import ParameterSet, regret_unit
+
+_MOST_ROUNDS = 3
+# A simulated gradient is the mean of this many, so that threads can share the work.
+_PARTS = 4
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Tuned:
+    """A tuned policy, with its regret measured afresh in whole sizes and on new replications.
+
+    Attributes:
+        history: The parameters and the tracked `regret` at each `step` of the descent.
+        evaluations: How many gradients it took.
+    """
+
+    policy: Policy
+    regret: float
+    regret_se: float
+    scaled_regret: float
+    history: xr.Dataset
+    method: str
+    evaluations: int
+
+
+def tune(
+    policy: Policy,
+    over: ParameterSet | Bandit,
+    *,
+    horizon: int,
+    batch_size: Any = 1,
+    params: Sequence[str] | str | None = None,
+    method: str = "auto",
+    replications: int | None = None,
+    seed: int = 0,
+) -> Tuned:
+    """Minimise the worst case over a parameter set, or the mean regret over a bandit's grid.
+
+    If the descent finds nothing better than the given policy, that policy is returned.
+
+    Args:
+        params: The parameters to tune; by default all but prior knowledge and static ones.
+        replications: By simulation, those of the final measurement. The descent scales with it.
+    """
+    check_single(policy, "tune")
+    kind: Any = MeanGoal if isinstance(over, Bandit) else WorstGoal
+    goal = kind(policy, over, horizon, batch_size, replications, checks.seed(seed))
+    space = Coordinates(policy, params, goal.horizon)
+    with progress_bar("tuning", None, "evaluations") as bar:
+        return by_method(
+            method,
+            goal.prefers_exact,
+            _Tuner(policy, goal, space, True, bar).run,
+            _Tuner(policy, goal, space, False, bar).run,
+        )
+
+
+class _Tuner:
+    def __init__(self, policy: Policy, goal: Goal, space: Coordinates, exactly: bool, bar: Any) -> None:
+        self._given, self._goal, self._space, self._exactly, self._bar = policy, goal, space, exactly, bar
+        smooth = smooth_params(policy, goal.family) if exactly else set()
+        where = [range(at.start, at.stop) for name, at in space.slices.items() if name not in smooth]
+        self._rough = list(itertools.chain(*where))
+        self._evaluations = 0
+
+    def run(self) -> Tuned:
+        goal, space, exactly = self._goal, self._space, self._exactly
+        given = goal.measure(self._given, exactly)
+        best, best_policy, path = given, self._given, []
+        tracked = goal.tracked(self._given, exactly, earlier=None)
+        for _ in range(_MOST_ROUNDS):
+            slope = self._slope(tracked)
+            path += descend(slope, space, path[-1][0], 40, self._bar, 0.5) if path else self._explore(slope)
+            policy = self._settled(path)
+            measured = goal.measure(policy, exactly)
+            if measured.regret < best.regret:
+                best, best_policy = measured, policy
+            # The worst means move with the policy, and may have left the tracked ones behind.
+            if not goal.has_moved(policy, tracked, measured, exactly):
+                break
+            tracked = goal.tracked(policy, exactly, earlier=tracked)
+        final = best if exactly else goal.afresh(best_policy, best)
+        return self._result(best_policy, final, path)
+
+    def _explore(self, slope: Slope) -> list[tuple[np.ndarray, float]]:
+        """Short descents from the start and from the best scouts; the best of them goes on."""
+        space, bar, count = self._space, self._bar, len(self._space.start)
+        starts = scout(slope, space, 6 if count == 1 else 24, self._goal.seed, bar)
+        if self._rough:  # These gradients are dear and already smoothed, so one descent must do.
+            return [(space.start, slope(space.start, 0)[0]), *descend(slope, space, starts[0], 30 + 10 * min(count, 5), bar)]
+        others = [start for start in starts if start is not space.start][: 0 if count == 1 else 3]
+        trials = [descend(slope, space, start, 30, bar) for start in (space.start, *others)]
+        # The user's own start is kept unless another is clearly better.
+        best = min(trials, key=lambda path: path[-1][1] * (0.995 if path is trials[0] else 1))
+        return best + descend(slope, space, best[-1][0], 30 + 30 * min(count, 5), bar, since=0.3)
+
+    def _settled(self, path: list[tuple[np.ndarray, float]]) -> Policy:
+        space = self._space
+
+        def measure(point: np.ndarray) -> float:
+            policy = space.policy(point)
+            return np.inf if policy is None else self._goal.measure(policy, exactly=True).regret
+
+        point = path[-1][0]
+        if self._exactly and self._rough:
+            point = compare_neighbours(measure, point, self._rough, self._bar)
+        policy = space.policy(point)
+        assert policy is not None
+        return policy
+
+    def _slope(self, bandit: Bandit) -> Slope:
+        goal = self._goal
+        replications = None if self._exactly else goal.step_replications(bandit) // _PARTS
+
+        def objective(point: Array, done: Array, key: Array | None) -> tuple[Array, Array]:
+            policy = self._space.traced(point)
+            regret = expected_regret(policy, bandit, key=key, replications=replications, **goal.settings)
+            return goal.summary(jnp.ravel(regret), done, self._exactly)
+
+        gradient = outermost_jit(jax.grad(objective, has_aux=True))
+
+        def slope(point: np.ndarray, done: float) -> tuple[float, np.ndarray]:
+            self._evaluations += 1
+            arguments = point.astype(np.float32), np.float32(done)
+            if self._exactly:
+                parts = [jax.device_get(gradient(*arguments, None))]
+            else:
+                # Scouts and the first step share their noise, so that they can be compared.
+                entropy = goal.seed, self._evaluations if done else 0
+                keys = np.random.SeedSequence(entropy).generate_state(2 * _PARTS).reshape(_PARTS, 2)
+                gradient.lower(*arguments, keys[0]).compile()
+                with ThreadPoolExecutor(cores()) as pool:
+                    parts = list(pool.map(lambda key: jax.device_get(gradient(*arguments, key)), keys))
+            direction, value = (np.mean(each, axis=0, dtype=np.float64) for each in zip(*parts, strict=True))
+            if not np.isfinite([value, *direction]).all():
+                if self._exactly:
+                    raise NotExactError(f"the exact gradient fails at {self._space.policy(point)}")
+                raise unusable_choice(self._given)
+            return float(value), direction
+
+        return slope
+
+    def _result(self, policy: Policy, final: Measure, path: list[tuple[np.ndarray, float]]) -> Tuned:
+        steps = [self._space.values(point, np) for point, _ in path]
+        history = xr.Dataset({"regret": ("step", [value for _, value in path])})
+        for name in self._space.slices:
+            values = np.array([step[name] for step in steps])
+            history[name] = ("step", f"{name}_index")[: values.ndim], values
+        scaled = final.regret / regret_unit(self._goal.sd, self._goal.horizon)
+        method = "exact" if self._exactly else "simulate"
+        return Tuned(policy, final.regret, final.regret_se, scaled, history, method, self._evaluations)
