@@ -32,7 +32,9 @@ class Boundary(NamedTuple):
         counts = self.first[row]
         between = counts[:-1] + (counts[1:] - counts[:-1]) / 2
         method = "compare_all" if len(counts) <= 16 else "scan_unrolled"
-        return self.limit[row][jnp.searchsorted(between, first.astype(between.dtype), method=method)]
+        return self.limit[row][
+            jnp.searchsorted(between, first.astype(between.dtype), method=method)
+        ]
 
 
 @jax.jit
@@ -65,12 +67,18 @@ def bayes_boundary(stages: Stages, sd: Array, gaps: Array, weights: Array) -> Bo
             # Where both risks underflow, the greedy choice stands.
             return second - first + 1e-30 * (d - greedy) / spread
 
-        greedy = lax.stop_gradient(mesh.crossing(greedy_advantage, jnp.float32(0), spread, 1e4, 3)[0])
+        greedy = lax.stop_gradient(
+            mesh.crossing(greedy_advantage, jnp.float32(0), spread, 1e4, 3)[0]
+        )
         limit, _ = mesh.crossing(advantage, greedy, spread, reach=6, rounds=3)
-        edges = mesh.graded_edges(limit[None], spread, jnp.maximum(kernel.min(), spread / 8), _PANELS)
+        edges = mesh.graded_edges(
+            limit[None], spread, jnp.maximum(kernel.min(), spread / 8), _PANELS
+        )
         return limit, (edges, risks(mesh.nodes(edges)).min(axis=0))
 
-    def earlier(later: tuple[Array, Array], layer: tuple[Array, ...]) -> tuple[tuple[Array, Array], Array]:
+    def earlier(
+        later: tuple[Array, Array], layer: tuple[Array, ...]
+    ) -> tuple[tuple[Array, Array], Array]:
         spread, kernel, share, children = layer
         reached = later[0][children.T], later[1][children.T]
         limit, now = jax.vmap(solve, (0, 1, None, 0))(spread, kernel, share, reached)
@@ -81,5 +89,5 @@ def bayes_boundary(stages: Stages, sd: Array, gaps: Array, weights: Array) -> Bo
     end = edges, jnp.zeros((width, 4 * count + 1), jnp.float32)
     shares = (stages.more[1:] / stages.items[-1]).astype(jnp.float32)
     layers = spread[:-1], kernel, shares, stages.children[1:]
-    _, limits = lax.scan(jax.checkpoint(earlier), end, layers, reverse=True)
+    _, limits = lax.scan(earlier, end, layers, reverse=True)
     return Boundary(stages.first[1:-1], limits)

@@ -17,7 +17,7 @@ _ROTATIONS = (13, 15, 26, 6, 17, 29, 16, 24)
 _PARITY = np.uint32(0x1BD11BDA)
 
 
-def key_of(seed: int) -> np.ndarray:
+def key_of(seed: int | None) -> np.ndarray:
     """Two key words. Hashing keeps the streams of neighbouring seeds apart."""
     return np.random.SeedSequence(seed).generate_state(2)
 

@@ -16,7 +16,7 @@ PathLike = str | os.PathLike[str]
 
 
 @contextlib.contextmanager
-def atomic_write(path: PathLike) -> Iterator[IO[bytes]]:
+def atomic_write(path: PathLike, *, overwrite: bool = True) -> Iterator[IO[bytes]]:
     """A file that takes the place of `path` only once it is complete and on disk."""
     target = Path(path)
     target.parent.mkdir(parents=True, exist_ok=True)
@@ -26,9 +26,16 @@ def atomic_write(path: PathLike) -> Iterator[IO[bytes]]:
             yield file
             file.flush()
             os.fsync(file.fileno())
+        if not overwrite:
+            check_absent(target)
         partial.replace(target)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def check_absent(path: PathLike) -> None:
+    if Path(path).exists():
+        raise FileExistsError(f"{path} exists already; choose another name, or ask to overwrite it")
 
 
 def stamp(kind: str, version: int) -> dict[str, Any]:

@@ -86,14 +86,18 @@ class Grid:
                 values, group = np.reshape(value, (-1,) + (1,) * later), len(self.bandit.points)
             else:
                 continue
-            varying[name] = np.broadcast_to(values.astype(int) if declared.static else values, self.shape)
+            varying[name] = np.broadcast_to(
+                values.astype(int) if declared.static else values, self.shape
+            )
             if _on_host(policy, name):
                 self.group = min(self.group, group)
         return varying
 
 
 def swept(policy: Policy) -> dict[str, np.ndarray]:
-    values = {name: getattr(policy, name) for name, each in params(policy).items() if not each.vector}
+    values = {
+        name: getattr(policy, name) for name, each in params(policy).items() if not each.vector
+    }
     return {name: value for name, value in values.items() if np.ndim(value)}
 
 
@@ -112,7 +116,9 @@ def check_single(policy: Any, caller: str) -> None:
 def follow(policy: Policy, name: str, means: np.ndarray) -> np.ndarray:
     """A parameter that is a function of the true means, at each vector of `means`."""
     label = f"{type(policy).__name__}'s {name}"
-    values = np.apply_along_axis(lambda row: np.float64(getattr(policy, name)(row.copy())), -1, means)
+    values = np.apply_along_axis(
+        lambda row: np.float64(getattr(policy, name)(row.copy())), -1, means
+    )
     if values.shape != means.shape[:-1]:
         raise ValueError(f"{label} must give one number for a vector of means")
     valid = params(policy)[name].valid

@@ -75,7 +75,9 @@ def smooth(edges: Array, values: Array, factors: Array, centres: Array, sd: Arra
     at_nodes = [values[node::4][: len(half), None] for node in range(5)]
 
     inner = [_density(middle + half * x) for x in _LOBATTO_NODES[1:-1].tolist()]
-    terms = zip(_LOBATTO_WEIGHTS.tolist(), at_nodes, [density[:-1], *inner, density[1:]], strict=True)
+    terms = zip(
+        _LOBATTO_WEIGHTS.tolist(), at_nodes, [density[:-1], *inner, density[1:]], strict=True
+    )
     by_quadrature = half * sum(weight * value * kernel for weight, value, kernel in terms)
 
     # The kernel's moments over the panel, in the panel's own coordinate from -1 to 1.

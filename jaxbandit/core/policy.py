@@ -172,7 +172,9 @@ def fields(policy: Policy) -> dict[str, Any]:
 
 
 def params(policy: Policy) -> dict[str, Param]:
-    return {f.name: f.metadata["param"] for f in dataclasses.fields(policy) if "param" in f.metadata}
+    return {
+        f.name: f.metadata["param"] for f in dataclasses.fields(policy) if "param" in f.metadata
+    }
 
 
 def defines(policy: Policy, *methods: str) -> bool:

@@ -54,7 +54,9 @@ def dataset(
             "batch_size": (schedule.batch or 1) if schedule.starts is None else schedule.sizes(),
             # Classic netCDF has no 64-bit integers.
             **{
-                name: str(value) if isinstance(value, int) and value > checks.LARGEST_COUNT else value
+                name: str(value)
+                if isinstance(value, int) and value > checks.LARGEST_COUNT
+                else value
                 for name, value in settings.items()
             },
             "backend": jax.default_backend(),

@@ -71,7 +71,9 @@ class Schedule:
         return jnp.where(step < self.steps, step * self.batch, self.horizon)
 
     def size(self, step: Any) -> Array:
-        return jnp.int32(1) if self.single else self.items_before(step + 1) - self.items_before(step)
+        return (
+            jnp.int32(1) if self.single else self.items_before(step + 1) - self.items_before(step)
+        )
 
     def sizes(self) -> np.ndarray:
         """The size of every step, on the host."""

@@ -82,7 +82,9 @@ def _lattice(step: np.ndarray, more: np.ndarray, less: np.ndarray) -> Stages:
     layers = [np.zeros(1, np.int64)]
     for gains in zip(more, less, strict=True):
         layer = layers[-1]
-        layers.append(layer + gains[0] if gains[0] == gains[1] else np.union1d(*np.add.outer(gains, layer)))
+        layers.append(
+            layer + gains[0] if gains[0] == gains[1] else np.union1d(*np.add.outer(gains, layer))
+        )
         check_states(len(layers[-1]) * len(step))
     width = max(map(len, layers))
     first = np.stack([layer[np.minimum(np.arange(width), len(layer) - 1)] for layer in layers])

@@ -117,7 +117,9 @@ def _identity(job: Job, settings: dict[str, Any]) -> dict[str, str]:
         "replications, target_se or quantiles": settings,
         "processes": jax.process_count(),
     }
-    return {name: _digest(json.dumps(part, default=_plain).encode()) for name, part in parts.items()}
+    return {
+        name: _digest(json.dumps(part, default=_plain).encode()) for name, part in parts.items()
+    }
 
 
 def _plain(value: Any) -> str:

@@ -84,12 +84,16 @@ class Driver:
                 return not self._stopping.is_set()
 
             with jax.default_device(self._thread.device):
-                records = job.run(layout, policy, chunk, partials.get((number, policy)), report).records
+                records = job.run(
+                    layout, policy, chunk, partials.get((number, policy)), report
+                ).records
             if self._stopping.is_set():
                 return None
             counts.append(by_replication(layout, chunk, records.counts.swapaxes(1, 2)))
             on_best.append(by_replication(layout, chunk, records.on_best))
-        return Tally.of(job.grid.gaps(np.arange(chunk.points.start, chunk.points.stop)), counts, on_best)
+        return Tally.of(
+            job.grid.gaps(np.arange(chunk.points.start, chunk.points.stop)), counts, on_best
+        )
 
     def _underway(self, number: int, chunk: Chunk) -> float:
         """The replications' worth of work done on an unfinished chunk."""

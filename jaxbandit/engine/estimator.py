@@ -40,11 +40,15 @@ def _mean_regret(
         lanes = point.lanes(setup, key, numbers)
         run = lanes.advance(lanes.begin(), jnp.int32(0), steps, layout.unroll)
         counts, _ = lanes.rewards.read(run.ledger)
-        regret = jnp.where(counts.sum(0) == setup.problem.horizon, (gaps[:, None] * counts).sum(0), jnp.nan)
+        regret = jnp.where(
+            counts.sum(0) == setup.problem.horizon, (gaps[:, None] * counts).sum(0), jnp.nan
+        )
         return jnp.where(numbers < replications, regret, 0).sum() / replications
 
     def one_block(block: tuple[Points, Array]) -> Array:
         firsts = jnp.arange(0, replications, layout.lanes, dtype=jnp.int32)
-        return lax.map(lambda first: jax.vmap(one_point, (0, 0, None))(*block, first), firsts).sum(0)
+        return lax.map(lambda first: jax.vmap(one_point, (0, 0, None))(*block, first), firsts).sum(
+            0
+        )
 
     return lax.map(one_block, (points, gaps))

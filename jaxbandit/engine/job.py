@@ -125,7 +125,9 @@ def by_replication(layout: Layout, chunk: Chunk, blocks: np.ndarray) -> np.ndarr
     """From [blocks, points, ..., lanes] to float64 [points, ..., replications], less the padding."""
     down, across = _blocks(layout, chunk)
     tiled = np.moveaxis(blocks.reshape(down, across, *blocks.shape[1:]), 1, -2)
-    flat = tiled.astype(np.float64, order="C").reshape(-1, *blocks.shape[2:-1], across * layout.lanes)
+    flat = tiled.astype(np.float64, order="C").reshape(
+        -1, *blocks.shape[2:-1], across * layout.lanes
+    )
     return flat[: len(chunk.points), ..., : len(chunk.replications)]
 
 

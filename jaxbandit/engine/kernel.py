@@ -82,7 +82,9 @@ def run_blocks(
             run, step, counts = carry
             until = jnp.clip(work.marks[time], start, stop)
             run = per_point(lambda lanes, run, _: lanes.advance(run, step, until, unroll), run)
-            then = per_point(lambda lanes, run, _: lanes.counts_before(run, work.overshoot[time]), run)
+            then = per_point(
+                lambda lanes, run, _: lanes.counts_before(run, work.overshoot[time]), run
+            )
             return run, until, counts.at[block, time].set(then)
 
         run, records = carry

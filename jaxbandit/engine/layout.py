@@ -73,9 +73,15 @@ class Layout(NamedTuple):
         width = max(128, _power_of_two(min(hardware.widest, hardware.block_cells // arms)))
         width = max(32, min(width, _power_of_two(32 * hardware.record_cells // (arms * times))))
         # Points in a block share their random draws, which are much of the work.
-        together = max(n for n in (1, 2, 4, 8, 16) if n == 1 or (n <= width // 128 and -points % n <= points / 7))
+        together = max(
+            n
+            for n in (1, 2, 4, 8, 16)
+            if n == 1 or (n <= width // 128 and -points % n <= points / 7)
+        )
         # Few distinct widths mean few compilations.
-        lanes = min(width // max(together, 2), 16 * 4 ** max(0, math.ceil(math.log2(replications / 16) / 2)))
+        lanes = min(
+            width // max(together, 2), 16 * 4 ** max(0, math.ceil(math.log2(replications / 16) / 2))
+        )
         if points >= 4 * (width // lanes):
             together = width // lanes
         cells = together * lanes * arms

@@ -60,9 +60,8 @@ def simulate(
     """
     grid = Grid(policy, bandit, Schedule.of(horizon, batch_size))
     seed = checks.seed(seed)
-    if replications is None:
-        replications = DEFAULT_REPLICATIONS if target_se is None else DEFAULT_CAP
-    most = first_round = checks.whole("replications", replications, high=MOST_REPLICATIONS)
+    default = DEFAULT_REPLICATIONS if target_se is None else DEFAULT_CAP
+    most = first_round = checked_replications(replications, default)
     if target_se is not None:
         target_se = checks.real("target_se", target_se, checks.POSITIVE)
         first_round = min(most, DEFAULT_REPLICATIONS)
@@ -76,18 +75,31 @@ def simulate(
     replay.check_size(job, trajectories)
 
     sizes = grid.group, first_round, bandit.arms, job.steps, len(recorded)
-    progress = Progress(layout.Layout.of(layout.local_hardware(), *sizes), tally, range(first_round))
+    progress = Progress(
+        layout.Layout.of(layout.local_hardware(), *sizes), tally, range(first_round)
+    )
     store = None
     if checkpoint is not None:
-        store = Checkpoint(checkpoint, job, {"most": most, "se": target_se, "kept": tally.kept.size})
+        store = Checkpoint(
+            checkpoint, job, {"most": most, "se": target_se, "kept": tally.kept.size}
+        )
         progress = store.open(progress)
     tally = Driver(job, progress, store).run(most, target_se)
 
-    settings: dict[str, Any] = {"method": "simulate", "replications": progress.round.stop, "seed": seed}
+    settings: dict[str, Any] = {
+        "method": "simulate",
+        "replications": progress.round.stop,
+        "seed": seed,
+    }
     if target_se is not None:
         settings["target_se"] = target_se
     result = _summary(grid, tally, settings, curve_times, quantiles)
     return result.assign(replay.trajectories(job, trajectories)) if trajectories else result
+
+
+def checked_replications(replications: Any, default: int = DEFAULT_REPLICATIONS) -> int:
+    chosen = default if replications is None else replications
+    return checks.whole("replications", chosen, high=MOST_REPLICATIONS)
 
 
 def _times(times: Any, horizon: int) -> np.ndarray:

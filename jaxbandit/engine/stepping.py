@@ -12,11 +12,11 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jaxbandit.core import draws, quantiles
+from jaxbandit.core.lanes import map_lanes
 from jaxbandit.core.picking import leaders, pick
 from jaxbandit.core.policy import Choice, Noise, Outcome
 from jaxbandit.core.seen import Seen
 from jaxbandit.core.setup import Setup, narrow
-from jaxbandit.core.lanes import map_lanes
 from jaxbandit.engine.rewards import Ledger, Rewards
 
 
@@ -77,7 +77,9 @@ class Lanes(NamedTuple):
 
     def leader_among(self, run: Run, arms: Array) -> Array:
         """The probability that the leader is one of `arms` (a mask). A commitment names it."""
-        named = jnp.where(run.committed, self._arms == run.arm, leaders(*self.rewards.read(run.ledger)))
+        named = jnp.where(
+            run.committed, self._arms == run.arm, leaders(*self.rewards.read(run.ledger))
+        )
         return jnp.where(arms[:, None], named, 0).sum(axis=0)
 
     def counts_before(self, run: Run, items: Array) -> Array:

@@ -37,7 +37,8 @@ def trajectories(job: Job, count: int) -> dict[str, xr.Variable]:
     """
     grid = job.grid
     played = [
-        [_replay(job, policy, point, count) for point in range(grid.size)] for policy in job.policies
+        [_replay(job, policy, point, count) for point in range(grid.size)]
+        for policy in job.policies
     ]
     steps = max(arm.shape[-1] for row in played for arm, _, _ in row)
     shape = len(job.policies), grid.size, count, steps
@@ -63,7 +64,9 @@ def _replay(job: Job, policy: int, point: int, count: int) -> tuple[np.ndarray, 
     for start in range(0, len(sizes), _SLICE):
         run, recorded = _compiled_slice(setup, points, key, replications, run, np.int32(start))
         slices.append(jax.device_get(recorded))
-    arm, reward = (np.concatenate(parts)[: len(sizes), :count].T for parts in zip(*slices, strict=True))
+    arm, reward = (
+        np.concatenate(parts)[: len(sizes), :count].T for parts in zip(*slices, strict=True)
+    )
     return arm, sizes, reward + sizes * offset(setup, job.grid.means(point))
 
 

@@ -112,11 +112,16 @@ class Adaptive(Policy, kw_only=True):
         decision = seen.step - 2 * seen.problem.schedule.looks
         scores = jnp.where(decision < 0, seen.lag, _bayes_scores(seen, prepared, decision))
         looking = (decision <= 0) & (seen.step % 2 == 0)
-        return Choice(scores, jnp.where(looking, jnp.abs(z_score(seen)) - self.bar(seen), -jnp.inf))
+        return Choice(
+            scores,
+            jnp.where(
+                looking, jnp.abs(z_score(seen)) - self.bar(seen.items, seen.horizon), -jnp.inf
+            ),
+        )
 
-    def bar(self, seen: Seen) -> Array:
+    def bar(self, items: Any, horizon: Any) -> Array:
         """The |z| above which a look commits."""
-        return self.alpha * jnp.sqrt(2 * jnp.log(seen.horizon / seen.items))
+        return self.alpha * jnp.sqrt(2 * jnp.log(horizon / items))
 
 
 def two_point_boundary(schedule: Schedule, sd: Any, gap: Any) -> Boundary:

@@ -30,7 +30,9 @@ class Thompson(Policy):
         losses = (seen.counts - seen.totals).astype(jnp.float32) + 1
         up, down = noise.normal[: seen.arms], noise.normal[seen.arms :]
         # The Beta draws' odds rank as the draws do, and keep their precision near 1.
-        return Choice(wins / losses * jnp.exp(log_gamma_ratio(wins, up) - log_gamma_ratio(losses, down)))
+        return Choice(
+            wins / losses * jnp.exp(log_gamma_ratio(wins, up) - log_gamma_ratio(losses, down))
+        )
 
 
 class EpsilonGreedy(Policy):

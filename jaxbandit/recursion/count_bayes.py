@@ -76,7 +76,9 @@ def bayes_risk(horizon: int, loss: np.ndarray, reward: np.ndarray) -> tuple[floa
 def bayes_strategy(horizon: int, loss: np.ndarray, reward: np.ndarray) -> tuple[float, CountTable]:
     """The same value, and the strategy that attains it."""
     with jax.enable_x64(True):
-        (value, chances), _ = jax.device_get(_with_slopes(loss, reward, _states(horizon), horizon=horizon))
+        (value, chances), _ = jax.device_get(
+            _with_slopes(loss, reward, _states(horizon), horizon=horizon)
+        )
     layers = itertools.chain.from_iterable(chances)
     table = np.concatenate([layer[: _layer_size(items)] for items, layer in enumerate(layers)])
     return float(value), CountTable(horizon, table)
@@ -106,7 +108,9 @@ def _layer_size(items: int) -> int:
     return math.comb(items + 3, 3)
 
 
-def _backward(loss: Array, reward: Array, states: _States, horizon: int) -> tuple[Array, list[Array]]:
+def _backward(
+    loss: Array, reward: Array, states: _States, horizon: int
+) -> tuple[Array, list[Array]]:
     def earlier(later: tuple[Array, Array], items: Array) -> tuple[tuple[Array, Array], Array]:
         n1, s1, s2, after = (part[..., : len(later[0])] for part in states)
         n2 = jnp.maximum(items - n1, s2)  # States past this layer's prefix are never read.
@@ -130,7 +134,9 @@ def _backward(loss: Array, reward: Array, states: _States, horizon: int) -> tupl
         return (second + chance * (first - second) - reward * entropy, reward), chance
 
     # Layers shrink with the cube of the items, so early ones are run in smaller arrays.
-    cuts = np.unique(np.round(horizon * np.array([0, 0.45, 0.65, 0.8, 0.9, 1] if horizon > 20 else [0, 1])))
+    cuts = np.unique(
+        np.round(horizon * np.array([0, 0.45, 0.65, 0.8, 0.9, 1] if horizon > 20 else [0, 1]))
+    )
     later, chances = (loss, reward), []
     for start, stop in reversed(list(itertools.pairwise(cuts.astype(int).tolist()))):
         later = later[0][: _layer_size(stop)], later[1][: _layer_size(stop)]

@@ -38,7 +38,9 @@ class Recursion:
         if setup.problem.arms != 2:
             raise NotExactError(f"exact evaluation needs two arms, got {setup.problem.arms}")
         if setup.has_noise or setup.has_state:
-            raise NotExactError(f"{self.name} has noise or state of its own, which exact cannot follow")
+            raise NotExactError(
+                f"{self.name} has noise or state of its own, which exact cannot follow"
+            )
         policy, problem = setup.policy, setup.problem
         try:
             self.stages = stages_of(
@@ -71,9 +73,10 @@ class OnDifference(Recursion):
                 "on Gaussian arms exact needs a shift-invariant policy with an opening round, "
                 f"which {self.name} is not"
             )
-        # Over many stages with a moving boundary, the mesh's errors add up.
-        self._panels = 8 if setup.policy.alternates or len(self.stages.step) <= 64 else 16
-        self.work = self.stages.first.size * self._panels**2 * (1400.0 if setup.commits else 160.0)
+        # Three breaks need fewer panels each than one does. Over many stages, errors add up.
+        panels, many, cost = (4, 1000, 4000.0) if setup.commits else (8, 64, 160.0)
+        self._panels = panels if len(self.stages.step) <= many else 2 * panels
+        self.work = self.stages.first.size * self._panels**2 * cost
 
     def worse_arm(self, means: np.ndarray) -> tuple[Array, Array]:
         problem = self.setup.problem
@@ -82,7 +85,9 @@ class OnDifference(Recursion):
             return half, half
         scale = np.sqrt(float(problem.horizon) / np.mean(np.float64(problem.sd) ** 2))
         # Ten digits are more than float32 keeps, and merge gaps that differ only by rounding.
-        gaps, index = np.unique(((means[:, 0] - means[:, 1]) * scale).round(10), return_inverse=True)
+        gaps, index = np.unique(
+            ((means[:, 0] - means[:, 1]) * scale).round(10), return_inverse=True
+        )
         # A fixed length means one compilation.
         length = len(gaps) if self._pure else _GAPS_PER_PASS
         padded = np.resize(gaps, -(-len(gaps) // length) * length).astype(np.float32)
@@ -114,23 +119,29 @@ class OnDifference(Recursion):
 
 class OnCounts(Recursion):
     def __init__(self, setup: Setup, pure: bool) -> None:
-        if setup.problem.schedule.starts is not None and setup.problem.schedule.starts.dtype.kind == "f":
+        if (
+            setup.problem.schedule.starts is not None
+            and setup.problem.schedule.starts.dtype.kind == "f"
+        ):
             raise NotExactError("on Bernoulli arms, stage sizes cannot be differentiated exactly")
         super().__init__(setup, pure)
-        stages, self._side = self.stages, on_counts.side(self.stages)
-        width = stages.first.shape[1]
+        stages = self.stages
+        self._phases = on_counts.phases(stages, growing=False)
+        *_, width, self._side = self._phases[-1]
         if (cells := width * self._side**2) > MOST_CELLS:
             raise NotExactError(
                 f"the exact lattice would hold {cells:.2g} states at once, "
                 f"and the limit is {MOST_CELLS:.0e}"
             )
-        passes = 2.0 * (stages.more + stages.less) + 4
-        self.work = self._side**2 * (passes[: stages.even].sum() + width * passes[stages.even :].sum())
+        # A pure function is there to be called many times, so it repays compilation sooner.
+        if sum(phase.work(stages) for phase in self._phases) > (1e8 if pure else 3e9):
+            self._phases = on_counts.phases(stages, growing=True)
+        self.work = sum(phase.work(stages) for phase in self._phases)
 
     @functools.cached_property
     def _given(self) -> on_counts.Given:
-        run = self._compiled(on_counts.given_totals, "side")
-        return run(self.setup, self.stages, side=self._side)
+        run = self._compiled(on_counts.given_totals, "phases")
+        return run(self.setup, self.stages, phases=self._phases)
 
     def worse_arm(self, means: np.ndarray) -> tuple[Array, Array]:
         numpy = jnp if self._pure else np

@@ -8,6 +8,7 @@ import xarray as xr
 from jaxbandit.core import results
 from jaxbandit.core.bandits import Bandit
 from jaxbandit.core.grid import Grid, Policies, following
+from jaxbandit.core.policy import Policy
 from jaxbandit.core.progress import progress_bar
 from jaxbandit.core.schedule import Schedule
 from jaxbandit.recursion.evaluators import Recursion, recursion_for
@@ -21,17 +22,22 @@ def exact(policy: Policies, bandit: Bandit, *, horizon: int, batch_size: Any = 1
     job too large, raises a ValueError that points to `simulate`.
     """
     grid = Grid(policy, bandit, Schedule.of(horizon, batch_size))
-    # A pass serves all the bandit's points, unless the policy's knowledge follows them.
-    spans = [1 if following(each) else len(bandit.points) for each in grid.policies]
+    spans = [points_per_pass(each, bandit) for each in grid.policies]
     # Every policy is vetted before any is run.
-    vetted = [recursion_for(grid.setup(i, 0), runs=grid.size // span) for i, span in enumerate(spans)]
-    passes = [(i, start, span) for i, span in enumerate(spans) for start in range(0, grid.size, span)]
+    vetted = [
+        recursion_for(grid.setup(i, 0), runs=grid.size // span) for i, span in enumerate(spans)
+    ]
+    passes = [
+        (i, start, span) for i, span in enumerate(spans) for start in range(0, grid.size, span)
+    ]
     share, lead = np.empty((2, len(spans), grid.size))
     with progress_bar("evaluating", len(passes), "passes") as bar:
         for index, start, span in passes:
             points = np.arange(start, start + span)
             recursion = recursion_for(grid.setup(index, start)) if start else vetted[index]
-            share[index, points], lead[index, points] = checked_worse_arm(recursion, grid.means(points))
+            share[index, points], lead[index, points] = checked_worse_arm(
+                recursion, grid.means(points)
+            )
             bar.update()
 
     means = grid.means(np.arange(grid.size))
@@ -47,6 +53,11 @@ def exact(policy: Policies, bandit: Bandit, *, horizon: int, batch_size: Any = 1
         difference_se=np.zeros((*share.shape, len(spans))),
         settings={"method": "exact"},
     )
+
+
+def points_per_pass(policy: Policy, bandit: Bandit) -> int:
+    """A pass serves all the bandit's points, unless the policy's knowledge follows them."""
+    return 1 if following(policy) else len(bandit.points)
 
 
 def checked_worse_arm(recursion: Recursion, means: np.ndarray) -> np.ndarray:

@@ -4,6 +4,8 @@ Given the totals, the order of the rewards does not depend on the rates. So one 
 the policy does given the final totals, and any rates then weigh that by two binomials.
 """
 
+import functools
+import itertools
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -32,13 +34,30 @@ class Given(NamedTuple):
     lead: Array
 
 
-def side(stages: Stages) -> int:
-    """How many values an arm's total can take."""
-    return int(stages.first.max()) + 1
+class Phase(NamedTuple):
+    """The stages from `start` to `stop`, run on arrays [width, side, side]."""
+
+    start: int
+    stop: int
+    width: int
+    side: int
+
+    def work(self, stages: Stages) -> float:
+        passes = 2.0 * (stages.more + stages.less)[self.start : self.stop] + 4
+        return self.width * self.side**2 * passes.sum()
 
 
-def given_totals(setup: Setup, stages: Stages, side: int) -> Given:
-    totals = jnp.indices((side, side), jnp.int32)
+def phases(stages: Stages, growing: bool) -> tuple[Phase, ...]:
+    """With `growing`, early stages use smaller arrays: a third of the work, but more to compile."""
+    count = len(stages.step)
+    cuts = {0, stages.even, count} | {round(count * share) for share in (0.5, 0.75) if growing}
+    return tuple(
+        Phase(start, stop, len(np.unique(stages.first[stop])), int(stages.first[stop].max()) + 1)
+        for start, stop in itertools.pairwise(sorted(cuts))
+    )
+
+
+def given_totals(setup: Setup, stages: Stages, phases: tuple[Phase, ...]) -> Given:
     horizon = stages.items[-1].astype(jnp.float32)
 
     def decide(step: Array, counts: Array, alive: Array, ended: Given) -> tuple[Array, Given]:
@@ -48,18 +67,23 @@ def given_totals(setup: Setup, stages: Stages, side: int) -> Given:
             seen = Seen(setup.problem, counts, totals, step, counts.sum())
             return setup.consult(seen, Noise(None, None), opening=(counts == 0).any())
 
-        choice = jax.vmap(lambda row: map_lanes(consult, row), 1, -2)(totals)
+        choice = jax.vmap(lambda row: map_lanes(consult, row), 1, -2)(
+            jnp.indices(alive.shape, jnp.int32)
+        )
         paths = jnp.where(alive == 0, 0, alive * chances(choice))
         if choice.commit is None:
             return paths, ended
         first, second = jnp.where(choice.commit > 0, paths, 0)
         share = first * (1 - counts[1] / horizon) + second * (counts[0] / horizon)
-        return jnp.where(choice.commit > 0, 0, paths), Given(ended.share + share, ended.lead + first)
+        return jnp.where(choice.commit > 0, 0, paths), Given(
+            ended.share + share, ended.lead + first
+        )
 
     def even_stage(carry: Any, stage: Any) -> tuple[Any, None]:
         step, counts, moves, _ = stage
-        paths, ended = decide(step, counts[0], *carry)
-        return _draw((paths[0] + paths[1], ended), counts[0], moves[0]), None
+        paths, ended = decide(step, counts[0], *jax.tree.map(lambda array: array[0], carry))
+        moved = _draw((paths[0] + paths[1], ended), counts[0], moves[0])
+        return jax.tree.map(lambda array: array[None], moved), None
 
     def uneven_stage(carry: Any, stage: Any) -> tuple[Any, None]:
         step, counts, moves, parents = stage
@@ -71,20 +95,24 @@ def given_totals(setup: Setup, stages: Stages, side: int) -> Given:
             return jax.tree.map(lambda array: jnp.where(exists, array[parents[arm]], 0), moved)
 
         # Ended paths need only follow some route to the last layer.
-        alive, ended = arrive(0, (paths[:, 0], ended)) if setup.commits else (arrive(0, paths[:, 0]), ended)
+        alive, ended = (
+            arrive(0, (paths[:, 0], ended)) if setup.commits else (arrive(0, paths[:, 0]), ended)
+        )
         return (alive + arrive(1, paths[:, 1]), ended), None
 
-    zero = jnp.zeros((side, side), jnp.float32)
-    carry = zero.at[0, 0].set(1), Given(zero, zero)
-    inputs = stages.step, stages.counts[:-1], stages.moves, stages.parents
-    carry, _ = lax.scan(even_stage, carry, jax.tree.map(lambda x: x[: stages.even], inputs))
-    padding = (0, stages.first.shape[1] - 1), (0, 0), (0, 0)
-    carry = jax.tree.map(lambda array: jnp.pad(array[None], padding), carry)
-    if stages.even < len(stages.step):
-        carry, _ = lax.scan(uneven_stage, carry, jax.tree.map(lambda x: x[stages.even :], inputs))
+    one = jnp.ones((1, 1, 1), jnp.float32)
+    carry: Any = one, Given(0 * one, 0 * one)
+    for start, stop, width, side in phases:
+        padding = [
+            (0, new - old) for new, old in zip((width, side, side), carry[0].shape, strict=True)
+        ]
+        carry = jax.tree.map(functools.partial(jnp.pad, pad_width=padding), carry)
+        inputs = stages.step, stages.counts[:, :width], stages.moves, stages.parents[..., :width]
+        stage = even_stage if stop <= stages.even else uneven_stage
+        carry, _ = lax.scan(stage, carry, tuple(each[start:stop] for each in inputs))
     alive, ended = carry
     counts = stages.counts[-1].T[..., None, None]
-    lead = leaders(counts, totals[:, None])[0]
+    lead = leaders(counts, jnp.indices(alive.shape[1:], jnp.int32)[:, None])[0]
     return Given(ended.share + alive * (counts[0] / horizon), ended.lead + alive * lead)
 
 
@@ -95,9 +123,13 @@ def _draw(arrays: Any, counts: Array, items: Array) -> Any:
         def one_more(count: Array, arrays: Any, arm: int = arm) -> Any:
             def mix(array: Array) -> Array:
                 total = lax.broadcasted_iota(jnp.int32, array.shape, arm)
-                fewer = lax.pad(array, np.float32(0), [(1, -1, 0) if i == arm else (0, 0, 0) for i in range(2)])
+                fewer = lax.pad(
+                    array, np.float32(0), [(1, -1, 0) if i == arm else (0, 0, 0) for i in range(2)]
+                )
                 paid = total.astype(jnp.float32) / (counts[arm] + count + 1).astype(jnp.float32)
-                return jnp.where(total <= counts[arm] + count + 1, array + paid * (fewer - array), 0)
+                return jnp.where(
+                    total <= counts[arm] + count + 1, array + paid * (fewer - array), 0
+                )
 
             return jax.tree.map(mix, arrays)
 
@@ -113,7 +145,9 @@ def rate_products(means: np.ndarray) -> Iterator[tuple[np.ndarray, list[np.ndarr
     waiting = [np.arange(len(means))]
     while waiting:
         points = waiting.pop()
-        rates, index = zip(*(np.unique(r, return_inverse=True) for r in means[points].T), strict=True)
+        rates, index = zip(
+            *(np.unique(r, return_inverse=True) for r in means[points].T), strict=True
+        )
         if max(map(len, rates)) > 512:
             waiting += np.array_split(points, 2)[::-1]
         else:

@@ -58,7 +58,9 @@ def totals(setup: Setup, stages: Stages, gaps: Array, panels: int) -> Totals:
         opened = items == stages.items[1]
         arrival = jnp.where(opened, spread, jnp.take_along_axis(arrival, parents, axis=1))
         finest = jnp.where(parents >= 0, arrival, spread).min(axis=0)
-        layer = jax.vmap(functools.partial(_survey, setup, panels, step, items))(counts, spread, finest)
+        layer = jax.vmap(functools.partial(_survey, setup, panels, step, items))(
+            counts, spread, finest
+        )
 
         def inflow(arm: int, parent: Array, kernel: Array, edges: Array) -> Array:
             source = before.edges[parent], reach[parent], before.actions[parent, arm]
@@ -82,14 +84,20 @@ def totals(setup: Setup, stages: Stages, gaps: Array, panels: int) -> Totals:
         jnp.ones(width, bool),
     )
     start = blank, jax.vmap(mesh.nodes)(blank.edges)
-    _, each = lax.scan(jax.checkpoint(advance), start, inputs)
+    _, each = lax.scan(advance, start, inputs)
     shares = each.shares.sum(axis=0) + stages.items[1] / horizon / 2
     leak = jnp.abs(shares[-1].sum() - 1) + each.leak.sum()
     return Totals(shares[:-1], each.leads.sum(axis=0)[:-1], leak)
 
 
 def _survey(
-    setup: Setup, panels: int, step: Array, items: Array, counts: Array, spread: Array, finest: Array
+    setup: Setup,
+    panels: int,
+    step: Array,
+    items: Array,
+    counts: Array,
+    spread: Array,
+    finest: Array,
 ) -> _Layer:
     """Find where the policy's decision changes in one state, and lay the mesh there.
 
@@ -142,6 +150,8 @@ def _survey(
 
 def _tails_hold(layer: _Layer, reach: Array, moves: Array) -> Array:
     """Past the mesh the function counts as constant. That matters if a trailing arm plays there."""
-    trailing = jnp.stack([layer.actions[:, :2, 0] @ moves[:, 0], layer.actions[:, :2, -1] @ moves[:, 1]])
+    trailing = jnp.stack(
+        [layer.actions[:, :2, 0] @ moves[:, 0], layer.actions[:, :2, -1] @ moves[:, 1]]
+    )
     slope = jnp.stack([reach[:, 0] - reach[:, 4], reach[:, -1] - reach[:, -5]])
     return ~((trailing > 0) & (jnp.abs(slope) > 1e-3)).any()

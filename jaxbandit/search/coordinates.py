@@ -50,7 +50,9 @@ class Coordinates:
             valid = self._declared[name].valid
             # Further out, float32 would round onto a limit.
             free = point[where] if self._declared[name].vector else point[where.start]
-            bounded = numpy.clip(free, -25 if valid.low == 0 else -12, 25 if valid.high == math.inf else 12)
+            bounded = numpy.clip(
+                free, -25 if valid.low == 0 else -12, 25 if valid.high == math.inf else 12
+            )
             match math.isfinite(valid.low), math.isfinite(valid.high):
                 case True, True:
                     values[name] = valid.low + (valid.high - valid.low) / (1 + numpy.exp(-bounded))
@@ -69,7 +71,9 @@ class Coordinates:
 
         def log_distance(limit: float) -> np.ndarray:
             distance = np.abs(value - limit) if math.isfinite(limit) else np.ones_like(value)
-            return np.log(np.where(distance > 0, distance, 0.01))  # A start on a limit moves inside.
+            return np.log(
+                np.where(distance > 0, distance, 0.01)
+            )  # A start on a limit moves inside.
 
         return log_distance(valid.low) - log_distance(valid.high)
 

@@ -1,7 +1,7 @@
 """Gradient descent with no settings for the user to choose."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 import optax
@@ -9,8 +9,18 @@ import optax
 from jaxbandit.core.compiling import outermost_jit
 from jaxbandit.search.coordinates import Coordinates
 
-#: The objective at a point and the gradient of its logarithm, given the share of the descent done.
-Slope = Callable[[np.ndarray, float], tuple[float, np.ndarray]]
+
+class Reading(NamedTuple):
+    """The regret at a point; a smooth logarithm of it, which is what descends; and its gradient."""
+
+    point: np.ndarray
+    regret: float
+    objective: float
+    gradient: np.ndarray
+
+
+#: The objective sharpens with the second argument, the share of the descent that is done.
+Slope = Callable[[np.ndarray, float], Reading]
 
 # In coordinates such as logarithms a step is a relative change, so one rate suits every policy.
 _FIRST_RATE, _LAST_RATE = 0.25, 0.002
@@ -18,39 +28,63 @@ _SCOUTING_REACH = 3.0
 
 # A short memory, because the gradient turns whenever another peak becomes the highest.
 _ADAM = optax.scale_by_adam(b1=0.7, b2=0.9)
-_adam_update = outermost_jit(_ADAM.update)
+_LBFGS = optax.scale_by_lbfgs()
+_adam_update, _lbfgs_update = outermost_jit(_ADAM.update), outermost_jit(_LBFGS.update)
 
 
 def descend(
-    slope: Slope, space: Coordinates, point: np.ndarray, steps: int, bar: Any, since: float = 0
-) -> list[tuple[np.ndarray, float]]:
-    """Adam with a falling rate, from the share `since` of its course. Returns the path and values."""
+    slope: Slope, space: Coordinates, point: np.ndarray, steps: int, since: float = 0
+) -> list[Reading]:
+    """Adam with a falling rate, from the share `since` of its course."""
     state, path = _ADAM.init(point.astype(np.float32)), []
     for done in np.linspace(since, 1, steps):
-        value, gradient = slope(point, done)
-        path.append((point, value))
-        direction, state = _adam_update(gradient.astype(np.float32), state)
+        path.append(slope(point, done))
+        direction, state = _adam_update(path[-1].gradient.astype(np.float32), state)
         rate = _LAST_RATE + (_FIRST_RATE - _LAST_RATE) * (1 - done) ** 2
         point = _valid_step(space, point, -rate * np.asarray(direction))
-        bar.update()
     return path
 
 
-def scout(slope: Slope, space: Coordinates, count: int, seed: int, bar: Any) -> list[np.ndarray]:
+def converge(slope: Slope, space: Coordinates, point: np.ndarray) -> list[Reading]:
+    """L-BFGS on an ever sharper objective. Adam crawls in the valleys where two peaks are level."""
+    path = []
+    for done in np.linspace(0, 1, 4):
+        here, state = slope(point, done), _LBFGS.init(point.astype(np.float32))
+        path.append(here)
+        for _ in range(10 + 4 * len(point)):
+            direction, state = _lbfgs_update(
+                here.gradient.astype(np.float32), state, point.astype(np.float32)
+            )
+            step = -np.asarray(direction, np.float64) / max(1, np.abs(direction).max())
+            if -step @ here.gradient < 3e-6:
+                break
+            trials = (point + step / 3**shrunk for shrunk in range(6))
+            readings = (slope(trial, done) for trial in trials if space.policy(trial) is not None)
+            better = next((each for each in readings if each.objective < here.objective), None)
+            if better is None:
+                break
+            here, point = better, better.point
+            path.append(here)
+    return path
+
+
+def scout(slope: Slope, space: Coordinates, seed: int) -> list[Reading]:
     """Valid points spread around the start, the best first. A start may lie on a plateau."""
-    generator = np.random.default_rng(seed)
-    strata = generator.permuted(np.tile(np.linspace(-1, 1, count), (len(space.start), 1)), axis=1)
-    points = [space.start, *(space.start + _SCOUTING_REACH * strata.T)]
-    valid = [point for point in points if space.policy(point) is not None]
-    values = []
-    for point in valid:
-        values.append(slope(point, 0)[0])
-        bar.update()
-    return [valid[index] for index in np.argsort(values, kind="stable")]
+    generator, size = np.random.default_rng(seed), len(space.start)
+    line = np.linspace(-_SCOUTING_REACH, _SCOUTING_REACH, 4 if size == 1 else 16)
+    readings = [slope(space.start, 0)]
+    for _ in range(4 if size == 1 else 1):
+        centre = readings[0].point
+        points = centre + generator.permuted(np.tile(line, (size, 1)), axis=1).T
+        readings += [slope(point, 0) for point in points if space.policy(point) is not None]
+        readings.sort(key=lambda reading: reading.objective)
+        if np.abs(readings[0].point - centre).max() < 0.9 * _SCOUTING_REACH:
+            break
+    return readings
 
 
 def compare_neighbours(
-    measure: Callable[[np.ndarray], float], point: np.ndarray, indices: list[int], bar: Any
+    measure: Callable[[np.ndarray], float], point: np.ndarray, indices: list[int]
 ) -> np.ndarray:
     """Move to better steps of a step function, along the coordinates in `indices`.
 
@@ -61,7 +95,6 @@ def compare_neighbours(
         for move in (sign * distance * np.eye(len(point))[i] for i in indices for sign in (1, -1)):
             while (value := measure(point + move)) < best * (1 - 1e-6):
                 point, best = point + move, value
-            bar.update()
     return point
 
 

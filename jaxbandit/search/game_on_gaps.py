@@ -44,7 +44,9 @@ class _Game:
 
     def play(self, gaps: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The Bayes strategy's regret at these gaps, and its slope in ln |gap|."""
-        prior = (np.r_[-gaps, gaps], np.r_[weights, weights] / 2) if self.mirrored else (gaps, weights)
+        prior = (
+            (np.r_[-gaps, gaps], np.r_[weights, weights] / 2) if self.mirrored else (gaps, weights)
+        )
         # Padded, so that a new gap seldom needs a new compilation.
         padded = (np.pad(part, (0, -len(part) % 8)) for part in prior)
         policy = gap_strategy(*padded, sd=self._over.sd, schedule=self._schedule)
@@ -65,7 +67,9 @@ class _Game:
         return at, (above - below) / (2 * _LOG_STEP)
 
 
-def solve(over: ParameterSet, schedule: Schedule, tolerance: float) -> tuple[float, Policy, xr.DataArray]:
+def solve(
+    over: ParameterSet, schedule: Schedule, tolerance: float
+) -> tuple[float, Policy, xr.DataArray]:
     with progress_bar("solving", None, "priors") as bar, contextlib.suppress(_ClosedError):
         game = _Game(over, schedule, tolerance, bar)
         # Where the Bayes risk of two-point priors peaks, for many batches.

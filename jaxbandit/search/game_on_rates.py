@@ -54,7 +54,9 @@ class _Game:
         return prior + prior.T
 
 
-def solve(over: ParameterSet, schedule: Schedule, tolerance: float) -> tuple[float, Policy, xr.DataArray]:
+def solve(
+    over: ParameterSet, schedule: Schedule, tolerance: float
+) -> tuple[float, Policy, xr.DataArray]:
     horizon = schedule.horizon
     count_bayes.check_horizon(horizon, schedule.single)
     with progress_bar("solving", None, "priors") as bar:
@@ -96,4 +98,6 @@ def _rates(over: ParameterSet) -> np.ndarray:
     assert over.high is not None
     even = np.linspace(over.low, over.high, _RATES)
     partners = np.r_[even + over.max_gap, over.high - over.max_gap]
-    return np.unique(np.r_[even, partners[partners <= over.high]].round(12).clip(over.low, over.high))
+    return np.unique(
+        np.r_[even, partners[partners <= over.high]].round(12).clip(over.low, over.high)
+    )

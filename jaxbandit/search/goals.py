@@ -14,6 +14,7 @@ from jaxbandit.core.grid import Grid, following
 from jaxbandit.core.policy import Policy
 from jaxbandit.core.schedule import Schedule
 from jaxbandit.core.sets import ParameterSet, check_set
+from jaxbandit.engine.simulation import checked_replications
 from jaxbandit.search.coverage import Coverage
 from jaxbandit.search.methods import evaluate, exact_is_quicker
 from jaxbandit.search.supremum import Search, default_replications
@@ -34,17 +35,30 @@ class Goal(abc.ABC):
     """
 
     def __init__(
-        self, policy: Policy, sample: Bandit, horizon: int, batch_size: Any, replications: int | None, seed: int
+        self,
+        policy: Policy,
+        sample: Bandit,
+        horizon: int,
+        batch_size: Any,
+        replications: int | None,
+        seed: int,
     ) -> None:
         schedule = Schedule.of(horizon, batch_size)
-        self.family, self.sd, self.horizon, self.seed = sample.family, sample.sd, schedule.horizon, seed
+        self.family, self.sd, self.horizon, self.seed = (
+            sample.family,
+            sample.sd,
+            schedule.horizon,
+            seed,
+        )
         self.settings: dict[str, Any] = {"horizon": self.horizon, "batch_size": batch_size}
         self._policy, self._setup = policy, Grid(policy, sample, schedule).setup(0, 0)
-        self._replications = checks.whole("replications", replications or default_replications(self._setup), 2)
+        self._replications = checked_replications(replications, default_replications(self._setup))
 
     def prefers_exact(self) -> bool:
         runs = _SIMULATED_COST * self._replications
-        return not following(self._policy) and exact_is_quicker(self._setup, _EXACT_PASSES, 10 * runs)
+        return not following(self._policy) and exact_is_quicker(
+            self._setup, _EXACT_PASSES, 10 * runs
+        )
 
     def step_replications(self, tracked: Bandit) -> int:
         return 512 * max(1, round(self._replications / 8 / len(tracked.points) / 512))
@@ -73,10 +87,14 @@ class Goal(abc.ABC):
         # Points share their noise, so the mean of their errors is an upper bound.
         return Measure(float(regret.mean()), float(error.mean()), bandit)
 
-    def _regrets(self, policy: Policy, bandit: Bandit, exactly: bool, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    def _regrets(
+        self, policy: Policy, bandit: Bandit, exactly: bool, seed: int
+    ) -> tuple[np.ndarray, np.ndarray]:
         replications = max(self._replications // len(bandit.points), min(self._replications, 1000))
         method = "exact" if exactly else "simulate"
-        result = evaluate(policy, bandit, method=method, replications=replications, seed=seed, **self.settings)
+        result = evaluate(
+            policy, bandit, method=method, replications=replications, seed=seed, **self.settings
+        )
         return result.regret.values, result.regret_se.values
 
     @property
@@ -129,5 +147,10 @@ class WorstGoal(Goal):
         return bool(measured.regret > regret.max() * (1.003 if exactly else 1.02) + 3 * noise)
 
     def _search(self, policy: Policy) -> Search:
-        settings = self.horizon, self.settings["batch_size"], self._replications, self._comparison_seed
+        settings = (
+            self.horizon,
+            self.settings["batch_size"],
+            self._replications,
+            self._comparison_seed,
+        )
         return Search(policy, self._over, *settings)

@@ -6,12 +6,12 @@ import xarray as xr
 
 from jaxbandit.core import checks
 from jaxbandit.core.bandits import Bandit
-from jaxbandit.core.grid import Grid, Policies, following
+from jaxbandit.core.grid import Grid, Policies
 from jaxbandit.core.schedule import Schedule
 from jaxbandit.core.setup import Setup
-from jaxbandit.engine.simulation import DEFAULT_REPLICATIONS, simulate
+from jaxbandit.engine.simulation import checked_replications, simulate
 from jaxbandit.recursion.evaluators import NotExactError, recursion_for
-from jaxbandit.recursion.exact_regret import exact
+from jaxbandit.recursion.exact_regret import exact, points_per_pass
 
 METHODS = ("auto", "exact", "simulate")
 
@@ -26,13 +26,26 @@ def exact_is_quicker(setup: Setup, passes: int, simulated_runs: float) -> bool:
     except NotExactError:
         return False
     # In the recursions' unit of work, a step of one arm costs about one.
-    return work < _PATIENCE + simulated_runs * int(setup.problem.schedule.steps) * setup.problem.arms
+    return (
+        work < _PATIENCE + simulated_runs * int(setup.problem.schedule.steps) * setup.problem.arms
+    )
 
 
-def by_method(method: str, prefers_exact: Any, exactly: Any, by_simulation: Any) -> Any:
+def prefers_exact(
+    policy: Policies, bandit: Bandit, replications: int | None, *, horizon: int, batch_size: Any
+) -> bool:
+    grid = Grid(policy, bandit, Schedule.of(horizon, batch_size))
+    runs = grid.size * checked_replications(replications)
+    return all(
+        exact_is_quicker(grid.setup(index, 0), grid.size // points_per_pass(each, bandit), runs)
+        for index, each in enumerate(grid.policies)
+    )
+
+
+def by_method(method: str, is_preferred: Any, exactly: Any, by_simulation: Any) -> Any:
     """Call one of two functions. "auto" also falls back on a rule that no recursion fits."""
     checks.one_of("method", method, METHODS)
-    if method == "exact" or (method == "auto" and prefers_exact()):
+    if method == "exact" or (method == "auto" and is_preferred()):
         try:
             return exactly()
         except NotExactError:
@@ -56,18 +69,10 @@ def evaluate(
     The result's attribute `method` says which was used.
     """
     settings: dict[str, Any] = {"horizon": horizon, "batch_size": batch_size}
-    grid = Grid(policy, bandit, Schedule.of(horizon, batch_size))
-    runs = grid.size * checks.whole("replications", replications or DEFAULT_REPLICATIONS)
-
-    def prefers_exact() -> bool:
-        return all(
-            exact_is_quicker(grid.setup(i, 0), grid.size // (1 if following(p) else len(bandit.points)), runs)
-            for i, p in enumerate(grid.policies)
-        )
-
+    checks.seed(options.get("seed", 0))
     return by_method(
         method,
-        prefers_exact,
+        lambda: prefers_exact(policy, bandit, replications, **settings),
         lambda: exact(policy, bandit, **settings),
         lambda: simulate(policy, bandit, replications=replications, **settings, **options),
     )

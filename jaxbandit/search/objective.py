@@ -5,7 +5,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array, lax
+from jax import Array
 
 from jaxbandit.core import checks
 from jaxbandit.core.bandits import Bandit, check_bandit
@@ -14,9 +14,9 @@ from jaxbandit.core.policy import Policy, defines, fields, params, unchecked_rep
 from jaxbandit.core.schedule import Schedule
 from jaxbandit.core.setup import bind
 from jaxbandit.engine.estimator import simulated_regret
-from jaxbandit.engine.simulation import DEFAULT_REPLICATIONS, MOST_REPLICATIONS
+from jaxbandit.engine.simulation import checked_replications
 from jaxbandit.recursion.evaluators import NotExactError, recursion_for
-from jaxbandit.search.perturbation import Values, slope_only
+from jaxbandit.search.derivatives import Values, differentiable
 
 
 def expected_regret(
@@ -42,11 +42,15 @@ def expected_regret(
     schedule = Schedule.of(horizon, batch_size)
     smoothing = checks.real("smoothing", smoothing, checks.Range(0, 1, False, False))
     if key is None and replications is not None:
-        raise ValueError(f"replications={replications} needs a key; without one the regret is exact")
-    count = checks.whole("replications", replications or DEFAULT_REPLICATIONS, high=MOST_REPLICATIONS)
+        raise ValueError(
+            f"replications={replications} needs a key; without one the regret is exact"
+        )
+    count = checked_replications(replications)
     known = {name: follow(policy, name, bandit.points) for name in following(policy)}
     if known and (key is None or defines(policy, "for_horizon", "schedule", "prepare")):
-        raise NotExactError("expected_regret cannot follow the true means with this policy and no key")
+        raise NotExactError(
+            "expected_regret cannot follow the true means with this policy and no key"
+        )
     fixed = unchecked_replace(policy, {name: values[0] for name, values in known.items()})
 
     # Only traced numbers can be differentiated. The rest stay concrete, so they can be checked.
@@ -68,20 +72,8 @@ def expected_regret(
     smooth = smooth_params(policy, bandit.family) if key is None else set()
     declared = params(policy)
     ranges = {name: declared[name].valid if name in declared else checks.FINITE for name in traced}
-
-    def differentiable(values: Values, key: Array | None) -> Array:
-        rough = {name: value for name, value in values.items() if name not in smooth}
-        others = {name: value for name, value in values.items() if name in smooth}
-        return regret(others | lax.stop_gradient(rough), key) + slope_only(
-            lambda rough, rest: differentiable(rough | rest[0], rest[1]),
-            rough,
-            (others, key),
-            ranges=ranges,
-            smoothing=smoothing,
-            shape=(len(bandit.points),),
-        )
-
-    return differentiable(traced, key).reshape(bandit.means.shape[:-1])
+    function = differentiable(regret, smooth, ranges, smoothing)
+    return function(traced, key).reshape(bandit.means.shape[:-1])
 
 
 def smooth_params(policy: Policy, family: str) -> set[str]:

@@ -56,9 +56,13 @@ def bayes(bandit: Bandit, weights: Any = None, *, horizon: int, batch_size: Any 
     return Bayes(regret, regret / regret_unit(bandit.sd, schedule.horizon), policy)
 
 
-def gap_strategy(gaps: np.ndarray, weights: np.ndarray, sd: np.ndarray, schedule: Schedule) -> GapBayes:
+def gap_strategy(
+    gaps: np.ndarray, weights: np.ndarray, sd: np.ndarray, schedule: Schedule
+) -> GapBayes:
     check_states(schedule.steps**2)
-    return GapBayes(gaps / gap_unit(sd, schedule.horizon), weights, tuple(schedule.sizes().tolist()))
+    return GapBayes(
+        gaps / gap_unit(sd, schedule.horizon), weights, tuple(schedule.sizes().tolist())
+    )
 
 
 def gap_unit(sd: np.ndarray, horizon: int) -> float:
@@ -67,7 +71,9 @@ def gap_unit(sd: np.ndarray, horizon: int) -> float:
 
 
 def _normalised(weights: Any, shape: tuple[int, ...]) -> np.ndarray:
-    weights = np.ones(shape) if weights is None else checks.reals("weights", weights, checks.NOT_NEGATIVE)
+    weights = (
+        np.ones(shape) if weights is None else checks.reals("weights", weights, checks.NOT_NEGATIVE)
+    )
     if weights.shape != shape:
         raise ValueError(f"weights must have the grid's shape {shape}, got {weights.shape}")
     if not weights.any():

@@ -14,7 +14,7 @@ from jaxbandit.core.policy import Policy
 from jaxbandit.core.schedule import Schedule
 from jaxbandit.core.sets import ParameterSet, check_set, regret_unit
 from jaxbandit.core.setup import Setup
-from jaxbandit.engine.simulation import MOST_REPLICATIONS, simulate
+from jaxbandit.engine.simulation import checked_replications, simulate
 from jaxbandit.recursion.evaluators import recursion_for
 from jaxbandit.recursion.exact_regret import checked_worse_arm, exact
 from jaxbandit.search.coverage import Coverage
@@ -95,15 +95,13 @@ class Search:
         check_set(over)
         schedule = Schedule.of(horizon, batch_size)
         self._policy, self._seed = policy, checks.seed(seed)
-        if replications is not None:
-            replications = checks.whole("replications", replications, 2, MOST_REPLICATIONS)
         self._settings: dict[str, Any] = {"horizon": schedule.horizon, "batch_size": batch_size}
         self._unit = regret_unit(over.sd, schedule.horizon)
         self.coverage = Coverage(over, policy, schedule.horizon)
         # On the whole lattice, so that knowledge which follows the means is checked everywhere.
         lattice = self.coverage.bandit(self.coverage.lattice(*_SIMULATED[:2]))
         self._setup = Grid(policy, lattice, schedule).setup(0, 0)
-        self.replications = replications or default_replications(self._setup)
+        self.replications = checked_replications(replications, default_replications(self._setup))
 
     def prefers_exact(self) -> bool:
         passes = 1 if self.coverage.over.family == "bernoulli" else 1 + len(_EXACT.rounds)
@@ -119,7 +117,9 @@ class Search:
         return self.estimate(self._peak(self._simulate, _SIMULATED)[0], self._seed)
 
     def estimate(self, bandit: Bandit, seed: int) -> WorstCase:
-        result = simulate(self._policy, bandit, replications=self.replications, seed=seed, **self._settings)
+        result = simulate(
+            self._policy, bandit, replications=self.replications, seed=seed, **self._settings
+        )
         regret, error = float(result.regret), float(result.regret_se)
         scaled = regret / self._unit, error / self._unit
         return WorstCase(regret, error, *scaled, bandit.means, "simulate", self.replications)
@@ -127,7 +127,9 @@ class Search:
     def ridge(self, exactly: bool) -> Bandit:
         """The worst means at each gap of the coarse lattice. Every peak lies near one."""
         effort, judge = (_EXACT, self._exact_judge()) if exactly else (_SIMULATED, self._simulate)
-        lattice = self.coverage.lattice(effort.levels, effort.gaps_per_octave * (2 if exactly else 1))
+        lattice = self.coverage.lattice(
+            effort.levels, effort.gaps_per_octave * (2 if exactly else 1)
+        )
         lattice = lattice.reshape(-1, *lattice.shape[2:])
         regret = judge(self.coverage.bandit(lattice), effort.coarse_share)
         return self.coverage.bandit(lattice[regret.argmax(axis=0), np.arange(lattice.shape[1])])
@@ -146,7 +148,9 @@ class Search:
     def _simulate(self, bandit: Bandit, share: float) -> np.ndarray:
         replications = max(256, round(share * self.replications))
         seed = self._seed ^ 2**63  # The final estimate must not reuse the search's luck.
-        result = simulate(self._policy, bandit, replications=replications, seed=seed, **self._settings)
+        result = simulate(
+            self._policy, bandit, replications=replications, seed=seed, **self._settings
+        )
         return result.regret.values
 
     def _peak(self, judge: Judge, effort: _Effort) -> tuple[Bandit, float]:
@@ -163,7 +167,9 @@ class Search:
         for kept, share in effort.rounds:
             step = step / (sizes // 2 + 1)
             # Always the same number, so that one compilation serves every policy's search.
-            stencils = np.resize(peaks[np.argsort(-heights)[:kept]], (kept, 3))[:, None].repeat(len(offsets), 1)
+            stencils = np.resize(peaks[np.argsort(-heights)[:kept]], (kept, 3))[:, None].repeat(
+                len(offsets), 1
+            )
             stencils[..., 1:] = (stencils[..., 1:] + offsets * step).clip(*coverage.limits)
             regret = judge(coverage.bandit(stencils), share)
             peaks, heights = stencils[np.arange(kept), regret.argmax(axis=1)], regret.max(axis=1)

@@ -18,15 +18,15 @@ from jaxbandit.core.compiling import outermost_jit
 from jaxbandit.core.grid import check_single
 from jaxbandit.core.policy import Policy
 from jaxbandit.core.progress import progress_bar
+from jaxbandit.core.sets import ParameterSet, regret_unit
 from jaxbandit.core.setup import unusable_choice
 from jaxbandit.engine.cluster import cores
 from jaxbandit.recursion.evaluators import NotExactError
 from jaxbandit.search.coordinates import Coordinates
-from jaxbandit.search.descent import Slope, compare_neighbours, descend, scout
+from jaxbandit.search.descent import Reading, Slope, compare_neighbours, converge, descend, scout
 from jaxbandit.search.goals import Goal, MeanGoal, Measure, WorstGoal
 from jaxbandit.search.methods import by_method
 from jaxbandit.search.objective import expected_regret, smooth_params
-from jaxbandit.core.sets import ParameterSet, regret_unit
 
 _MOST_ROUNDS = 3
 # A simulated gradient is the mean of this many, so that threads can share the work.
@@ -84,22 +84,33 @@ def tune(
 
 
 class _Tuner:
-    def __init__(self, policy: Policy, goal: Goal, space: Coordinates, exactly: bool, bar: Any) -> None:
-        self._given, self._goal, self._space, self._exactly, self._bar = policy, goal, space, exactly, bar
+    def __init__(
+        self, policy: Policy, goal: Goal, space: Coordinates, exactly: bool, bar: Any
+    ) -> None:
+        self._given, self._goal, self._space, self._exactly, self._bar = (
+            policy,
+            goal,
+            space,
+            exactly,
+            bar,
+        )
         smooth = smooth_params(policy, goal.family) if exactly else set()
-        where = [range(at.start, at.stop) for name, at in space.slices.items() if name not in smooth]
+        where = [
+            range(at.start, at.stop) for name, at in space.slices.items() if name not in smooth
+        ]
         self._rough = list(itertools.chain(*where))
         self._evaluations = 0
 
     def run(self) -> Tuned:
-        goal, space, exactly = self._goal, self._space, self._exactly
+        goal, exactly = self._goal, self._exactly
         given = goal.measure(self._given, exactly)
-        best, best_policy, path = given, self._given, []
+        best, best_policy = given, self._given
+        path: list[Reading] = []
         tracked = goal.tracked(self._given, exactly, earlier=None)
         for _ in range(_MOST_ROUNDS):
             slope = self._slope(tracked)
-            path += descend(slope, space, path[-1][0], 40, self._bar, 0.5) if path else self._explore(slope)
-            policy = self._settled(path)
+            path += self._refine(slope, path[-1].point) if path else self._explore(slope)
+            policy = self._settled(path[-1].point)
             measured = goal.measure(policy, exactly)
             if measured.regret < best.regret:
                 best, best_policy = measured, policy
@@ -110,28 +121,38 @@ class _Tuner:
         final = best if exactly else goal.afresh(best_policy, best)
         return self._result(best_policy, final, path)
 
-    def _explore(self, slope: Slope) -> list[tuple[np.ndarray, float]]:
-        """Short descents from the start and from the best scouts; the best of them goes on."""
-        space, bar, count = self._space, self._bar, len(self._space.start)
-        starts = scout(slope, space, 6 if count == 1 else 24, self._goal.seed, bar)
+    def _explore(self, slope: Slope) -> list[Reading]:
+        """Descend from the start or from a scout, whichever promises more."""
+        space, size = self._space, len(self._space.start)
+        scouts = [reading.point for reading in scout(slope, space, self._goal.seed)]
         if self._rough:  # These gradients are dear and already smoothed, so one descent must do.
-            return [(space.start, slope(space.start, 0)[0]), *descend(slope, space, starts[0], 30 + 10 * min(count, 5), bar)]
-        others = [start for start in starts if start is not space.start][: 0 if count == 1 else 3]
-        trials = [descend(slope, space, start, 30, bar) for start in (space.start, *others)]
+            steps = (15 if self._exactly else 40) + 10 * min(size, 5)
+            return [slope(space.start, 0), *descend(slope, space, scouts[0], steps)]
+        starts = [
+            space.start,
+            *[point for point in scouts if point is not space.start][: min(size, 3)],
+        ]
+        with ThreadPoolExecutor(cores()) as pool:
+            trials = list(pool.map(lambda start: descend(slope, space, start, 15), starts))
         # The user's own start is kept unless another is clearly better.
-        best = min(trials, key=lambda path: path[-1][1] * (0.995 if path is trials[0] else 1))
-        return best + descend(slope, space, best[-1][0], 30 + 30 * min(count, 5), bar, since=0.3)
+        best = min(trials, key=lambda path: path[-1].regret * (0.98 if path is trials[0] else 1))
+        return best + self._refine(slope, best[-1].point)
 
-    def _settled(self, path: list[tuple[np.ndarray, float]]) -> Policy:
+    def _refine(self, slope: Slope, point: np.ndarray) -> list[Reading]:
+        if self._rough:
+            return descend(slope, self._space, point, 25, since=0.5)
+        return converge(slope, self._space, point)
+
+    def _settled(self, point: np.ndarray) -> Policy:
         space = self._space
 
         def measure(point: np.ndarray) -> float:
+            self._bar.update()
             policy = space.policy(point)
             return np.inf if policy is None else self._goal.measure(policy, exactly=True).regret
 
-        point = path[-1][0]
         if self._exactly and self._rough:
-            point = compare_neighbours(measure, point, self._rough, self._bar)
+            point = compare_neighbours(measure, point, self._rough)
         policy = space.policy(point)
         assert policy is not None
         return policy
@@ -142,12 +163,15 @@ class _Tuner:
 
         def objective(point: Array, done: Array, key: Array | None) -> tuple[Array, Array]:
             policy = self._space.traced(point)
-            regret = expected_regret(policy, bandit, key=key, replications=replications, **goal.settings)
+            regret = expected_regret(
+                policy, bandit, key=key, replications=replications, **goal.settings
+            )
             return goal.summary(jnp.ravel(regret), done, self._exactly)
 
-        gradient = outermost_jit(jax.grad(objective, has_aux=True))
+        gradient = outermost_jit(jax.value_and_grad(objective, has_aux=True))
 
-        def slope(point: np.ndarray, done: float) -> tuple[float, np.ndarray]:
+        def slope(point: np.ndarray, done: float) -> Reading:
+            self._bar.update()
             self._evaluations += 1
             arguments = point.astype(np.float32), np.float32(done)
             if self._exactly:
@@ -158,22 +182,28 @@ class _Tuner:
                 keys = np.random.SeedSequence(entropy).generate_state(2 * _PARTS).reshape(_PARTS, 2)
                 gradient.lower(*arguments, keys[0]).compile()
                 with ThreadPoolExecutor(cores()) as pool:
-                    parts = list(pool.map(lambda key: jax.device_get(gradient(*arguments, key)), keys))
-            direction, value = (np.mean(each, axis=0, dtype=np.float64) for each in zip(*parts, strict=True))
-            if not np.isfinite([value, *direction]).all():
+                    parts = list(
+                        pool.map(lambda key: jax.device_get(gradient(*arguments, key)), keys)
+                    )
+            (smoothed, regret), direction = jax.tree.map(
+                lambda *each: np.mean(each, 0, np.float64), *parts
+            )
+            if not np.isfinite([regret, *direction]).all():
                 if self._exactly:
                     raise NotExactError(f"the exact gradient fails at {self._space.policy(point)}")
                 raise unusable_choice(self._given)
-            return float(value), direction
+            return Reading(point, float(regret), float(smoothed), direction)
 
         return slope
 
-    def _result(self, policy: Policy, final: Measure, path: list[tuple[np.ndarray, float]]) -> Tuned:
-        steps = [self._space.values(point, np) for point, _ in path]
-        history = xr.Dataset({"regret": ("step", [value for _, value in path])})
+    def _result(self, policy: Policy, final: Measure, path: list[Reading]) -> Tuned:
+        steps = [self._space.values(reading.point, np) for reading in path]
+        history = xr.Dataset({"regret": ("step", [reading.regret for reading in path])})
         for name in self._space.slices:
             values = np.array([step[name] for step in steps])
             history[name] = ("step", f"{name}_index")[: values.ndim], values
         scaled = final.regret / regret_unit(self._goal.sd, self._goal.horizon)
         method = "exact" if self._exactly else "simulate"
-        return Tuned(policy, final.regret, final.regret_se, scaled, history, method, self._evaluations)
+        return Tuned(
+            policy, final.regret, final.regret_se, scaled, history, method, self._evaluations
+        )

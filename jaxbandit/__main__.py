@@ -1,0 +1,3 @@
+from jaxbandit.cli.app import main
+
+main()

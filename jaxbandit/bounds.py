@@ -1,0 +1,107 @@
+"""Bounds on regret, to draw beside the curves. Horizons, eta and a bandit's grid broadcast."""
+
+from typing import Any
+
+import numpy as np
+from scipy.special import rel_entr
+
+from jaxbandit.core import checks
+from jaxbandit.core.bandits import Bandit
+
+#: The limit of the scaled minimax regret lies in here (Bather 1983, Vogel 1960).
+SCALED_BRACKET = (0.612, 0.752)
+
+
+def vogel_bracket(horizon: Any, sd: float = 0.5) -> tuple[np.ndarray, np.ndarray]:
+    """The large-horizon bounds on the minimax regret of two arms."""
+    unit = checks.real("sd", sd, checks.POSITIVE) * np.sqrt(_horizons(horizon))
+    return SCALED_BRACKET[0] * unit, SCALED_BRACKET[1] * unit
+
+
+def lai_robbins(bandit: Bandit, horizon: Any) -> np.ndarray:
+    """ln N times the sum of gap / KL(mean, best mean). It binds only as N grows."""
+    means, gaps = bandit.means, _gaps(bandit)
+    best = means.max(axis=-1, keepdims=True)
+    if bandit.family == "bernoulli":
+        divergence = rel_entr(means, best) + rel_entr(1 - means, 1 - best)
+    else:
+        divergence = gaps**2 / (2 * bandit.sd**2)
+    return (gaps / np.where(gaps > 0, divergence, 1)).sum(axis=-1) * np.log(_horizons(horizon))
+
+
+def nomr_lower(bandit: Bandit, eta: Any, horizon: Any) -> np.ndarray:
+    """Theorem 2.1 of Yang et al. (2018), stated for two arms of unit variance.
+
+    It is 1 / (4 gap), or ln(N / 139) / (2 gap) when eta is the best mean. The first holds only
+    once N gap^2 >= 2 ln 2; see `nomr_finite_lower`.
+    """
+    gap, slack = _gap_and_slack(bandit, eta)
+    at_best = np.maximum(np.log(_horizons(horizon) / 139), 0) / (2 * gap)
+    return np.where(slack > 0, 1 / (4 * gap), at_best)
+
+
+def nomr_finite_lower(bandit: Bandit, horizon: Any) -> np.ndarray:
+    """D / (2 gap) (1 - exp(-N gap^2 / (2 D))), for the worse order of two Gaussian arms."""
+    if bandit.family != "gaussian" or bandit.arms != 2 or bandit.sd[0] != bandit.sd[1]:
+        raise ValueError(f"this bound needs two Gaussian arms with equal sd, got {bandit!r}")
+    gap, variance = np.ptp(bandit.means, axis=-1), bandit.sd[0] ** 2
+    reached = -np.expm1(-_horizons(horizon) * gap**2 / (2 * variance))
+    return variance * reached / (2 * np.where(gap > 0, gap, 1))
+
+
+def nomr_printed_upper(
+    bandit: Bandit, eta: Any, horizon: Any, c: float | None = None
+) -> np.ndarray:
+    """Theorem 3.1 of Yang et al. (2018), as printed. It does not hold: small gaps exceed it.
+
+    C is `c`, or by default the number of arms, which is within 1/16 of NoMR's own root.
+    """
+    _, slack = _gap_and_slack(bandit, eta)
+    eta, best = np.asarray(eta), bandit.means.max(axis=-1)
+    offset = bandit.arms if c is None else checks.real("c", c, checks.POSITIVE)
+    inside = ((slack - eta) ** 2 + 4 * np.exp(-(slack**2)) * (slack**2 + 1)) / eta**2
+    square = (
+        best if bandit.family == "bernoulli" else best**2 + bandit.sd[bandit.means.argmax(-1)] ** 2
+    )
+    factor = 1 + np.where(slack > 0, inside, square * np.log(_horizons(horizon))) / offset
+    return (bandit.arms - 1) * eta**2 / 2 + factor * _gaps(bandit).sum(axis=-1)
+
+
+def nomr_corrected_upper(bandit: Bandit, eta: Any, c: float | None = None) -> np.ndarray:
+    """A bound at every horizon for Bernoulli arms; infinite when eta is the best mean.
+
+    It is the sum over worse arms of gap (1 + h(eta - mean) + rho h(best mean - eta)), with
+    h(x) = 1 / expm1(2 x^2), and rho = 16 K / (16 K - eta^2), or 1 + eta^2 / (16 c) for a fixed c.
+    """
+    if bandit.family != "bernoulli":
+        raise ValueError("this bound needs rewards from 0 to 1, got Gaussian arms")
+    _, slack = _gap_and_slack(bandit, eta)
+    eta, gaps = np.asarray(eta)[..., None], _gaps(bandit)
+    if c is None:
+        rho = 16 * bandit.arms / (16 * bandit.arms - eta**2)
+    else:
+        rho = 1 + eta**2 / (16 * checks.real("c", c, checks.POSITIVE))
+    with np.errstate(divide="ignore"):
+        pulls = (
+            1
+            + 1 / np.expm1(2 * (eta - bandit.means) ** 2)
+            + rho / np.expm1(2 * slack[..., None] ** 2)
+        )
+    return (gaps * np.where(gaps > 0, pulls, 0)).sum(axis=-1)
+
+
+def _horizons(horizon: Any) -> np.ndarray:
+    return checks.reals("horizon", horizon, checks.Range(1))
+
+
+def _gaps(bandit: Bandit) -> np.ndarray:
+    return bandit.means.max(axis=-1, keepdims=True) - bandit.means
+
+
+def _gap_and_slack(bandit: Bandit, eta: Any) -> tuple[np.ndarray, np.ndarray]:
+    """The lead of the best mean over the second best, and over eta."""
+    second, best = np.moveaxis(np.sort(bandit.means, axis=-1)[..., -2:], -1, 0)
+    slack = (best - checks.reals("eta", eta, checks.POSITIVE)).round(12)
+    if ((slack < 0) | (eta <= second)).any():
+        raise ValueError(f"eta must be above the second-best mean and at most the best, got {eta}")
+    return best - second, slack

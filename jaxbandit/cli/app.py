@@ -1,0 +1,32 @@
+"""The `jaxbandit` program."""
+
+import sys
+
+import typer
+
+from jaxbandit.cli import risk, solving, staged
+
+app = typer.Typer(
+    help="Worst-case regret of bandit strategies, and the strategies that lose least.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for command in risk.surface, risk.compare, solving.minimax, solving.tune, staged.plan:
+    app.command()(command)
+app.command("next")(staged.next_stage)
+
+
+def main(arguments: list[str] | None = None) -> None:
+    try:
+        sys.exit(app(arguments, prog_name="jaxbandit", standalone_mode=False) or 0)
+    except (ValueError, OSError) as error:
+        named = isinstance(error, OSError) and error.filename
+        message = f"{error.filename}: {error.strerror}" if named else str(error)  # type: ignore[union-attr]
+    except typer.Abort:
+        sys.exit(130)
+    except typer.TyperException as error:
+        message = error.format_message()
+    print(f"jaxbandit: {message}", file=sys.stderr)
+    sys.exit(2)

@@ -1,0 +1,75 @@
+"""What commands print and write."""
+
+import itertools
+import json
+import math
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+
+def print_json(result: Any) -> None:
+    """NaN, which JSON lacks, becomes null."""
+    text = json.dumps(result, default=lambda value: value.tolist())
+    print(json.dumps(json.loads(text, parse_constant=lambda _: None), indent=2))
+
+
+def print_table(rows: Iterable[Sequence[str]], indent: str = "") -> None:
+    """The first column to the left, and the rest to the right."""
+    rows = list(rows)
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for first, *rest in rows:
+        cells = (cell.rjust(width) for cell, width in zip(rest, widths[1:], strict=True))
+        print(indent + "  ".join([first.ljust(widths[0]), *cells]).rstrip())
+
+
+def figure(value: float, error: float = 0, digits: int = 4) -> str:
+    """A number with no exponent, and its standard error if it has one."""
+    places = max(0, digits - 1 - math.floor(math.log10(abs(value)))) if value else 0
+    return f"{value:,.{places}f}" + (f" +- {error:,.{places}f}" if error else "")
+
+
+def results_folder(out: Path | None, name: str) -> Path:
+    """`out`, or else a new folder, so that an earlier run's files are never lost unasked."""
+    if out is None:
+        names = itertools.chain([name], (f"{name}-{number}" for number in itertools.count(2)))
+        return next(Path(each) for each in names if not Path(each).exists())
+    if any(path.exists() and not path.is_dir() for path in (out, *out.parents)):
+        raise ValueError(f"--out must be a folder, got {out}")
+    return out
+
+
+def write_result(result: Any, axes: Any, folder: Path, name: str) -> list[str]:
+    """A figure, the whole result as netCDF, and a table with one row per point."""
+    from jaxbandit.core.files import atomic_write
+
+    paths = [folder / f"{name}.{ending}" for ending in ("png", "nc", "csv")]
+    flat = result.drop_dims(["arm", "time", "versus"], errors="ignore")
+    for arm in result.arm.values:
+        flat[f"pulls_{arm + 1}"] = result.pulls.sel(arm=arm).reset_coords(drop=True)
+    table = flat.to_dataframe().reset_index()
+    if "policy" in table:
+        # A spreadsheet would run a name such as =A1 as a formula.
+        table["policy"] = table["policy"].str.replace(r"^(?=[-=+@\t\r])", "'", regex=True)
+    write_figure(axes, paths[0])
+    for path, data in zip(
+        paths[1:],
+        [result.to_netcdf(engine="scipy"), table.to_csv(index=False).encode()],
+        strict=True,
+    ):
+        with atomic_write(path) as file:
+            file.write(data)
+    return list(map(str, paths))
+
+
+def write_figure(axes: Any, path: Path) -> None:
+    from jaxbandit.core.files import atomic_write
+
+    with atomic_write(path) as file:
+        axes.figure.savefig(file, format="png", dpi=200)
+
+
+def draw_offscreen() -> None:
+    import matplotlib
+
+    matplotlib.use("agg")

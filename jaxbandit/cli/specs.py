@@ -1,0 +1,73 @@
+"""Policies as they are typed: `UCB`, `NoMR(eta=within_gap(0.5))`, `mine.py:Mine(c=2)`, or a file."""
+
+import ast
+import importlib.util
+import re
+import sys
+from pathlib import Path
+from typing import Any
+
+from jaxbandit import known, storage
+from jaxbandit.core.policy import Policy
+
+
+def read_policy(spec: str) -> tuple[Policy, dict[str, Any]]:
+    """The policy, and the options that it was saved with."""
+    classes, rest = storage.built_in_policies(), spec.strip()
+    if in_file := re.fullmatch(r"(.+?\.py):(.+)", rest):
+        classes, rest = _classes_in(Path(in_file[1])), in_file[2]
+    by_name = {name.lower(): cls for name, cls in classes.items()}
+    call = re.fullmatch(r"(\w+)\s*(\(.*\))?", rest, re.DOTALL)
+    if call and call[1].lower() in by_name:
+        return _construct(classes.get(call[1]) or by_name[call[1].lower()], call[2] or "()"), {}
+    if Path(rest).is_file() and not rest.endswith(".py"):
+        header = storage.read_header(rest)
+        return storage.load_policy(rest, classes.get(header["class"]) if in_file else None), header[
+            "setting"
+        ]
+    raise ValueError(
+        f"--policy {spec} is neither a saved policy nor FILE.py:CLASS, nor one of {', '.join(sorted(classes))}"
+    )
+
+
+def _classes_in(path: Path) -> dict[str, type[Policy]]:
+    name = f"jaxbandit_user_{path.stem}"
+    found = importlib.util.spec_from_file_location(name, path)
+    assert found
+    assert found.loader
+    module = sys.modules[name] = importlib.util.module_from_spec(found)
+    sys.path.append(str(path.resolve().parent))  # So that the file can import its neighbours.
+    found.loader.exec_module(module)
+    return {
+        name: value
+        for name, value in vars(module).items()
+        if isinstance(value, type) and issubclass(value, Policy) and value is not Policy
+    }
+
+
+def _construct(cls: type[Policy], arguments: str) -> Policy:
+    try:
+        call = ast.parse(f"f{arguments}", mode="eval").body
+        if not isinstance(call, ast.Call):
+            raise SyntaxError("it is not a list of arguments")
+        keywords = {str(keyword.arg): _value(keyword.value) for keyword in call.keywords}
+        return cls(*map(_value, call.args), **keywords)
+    except (SyntaxError, TypeError) as error:
+        reason = str(error).replace(".__init__()", "")
+        raise ValueError(
+            f"--policy {cls.__name__}{arguments}: {reason}; write '{cls.__name__}(name=value, ...)'"
+        ) from None
+
+
+def _value(node: ast.expr) -> Any:
+    match node:
+        case ast.Name(id="best_mean" | "gap" as name):
+            return getattr(known, name)
+        case ast.Call(func=ast.Name(id="within_gap"), args=[fraction]):
+            return known.within_gap(_value(fraction))
+    try:
+        return ast.literal_eval(node)
+    except ValueError:
+        raise SyntaxError(
+            f"{ast.unparse(node)} is not a number, a list, best_mean, gap or within_gap(fraction)"
+        ) from None

@@ -1,0 +1,85 @@
+"""What a person knows before a staged experiment."""
+
+import dataclasses
+import math
+import unicodedata
+
+import numpy as np
+
+from jaxbandit.core import checks
+from jaxbandit.core.bandits import Bandit, Bernoulli, Gaussian, of_family
+from jaxbandit.core.sets import ParameterSet
+
+MOST_ITEMS = 1_000_000_000
+MOST_STAGES = 50
+
+
+@dataclasses.dataclass(frozen=True)
+class Experiment:
+    """See `plan` for the fields."""
+
+    items: int
+    stages: int
+    outcome: str
+    max_gap: float
+    arms: tuple[str, str]
+    sd: float | None = None
+    baseline: float | None = None
+
+    def __post_init__(self) -> None:
+        checks.one_of("outcome", self.outcome, ("binary", "normal"))
+        if self.binary and self.sd is not None:
+            raise ValueError(f"sd={self.sd} is for normal outcomes; a binary one has no sd to give")
+        if not self.binary and self.baseline is not None:
+            raise ValueError(f"baseline={self.baseline} is for binary outcomes")
+        if not self.binary and self.sd is None:
+            raise ValueError("a normal outcome needs sd, the standard deviation of one item")
+        arms = tuple(str(name).strip() for name in self.arms)
+        if isinstance(self.arms, str) or len(arms) != 2 or len({*map(plain, arms)} - {""}) != 2:
+            raise ValueError(f"arms must be two different names, got {self.arms!r}")
+        gaps = checks.Range(0, 1 if self.binary else math.inf, includes_low=False)
+        vars(self).update(
+            items=checks.whole("items", self.items, 10, MOST_ITEMS),
+            stages=checks.whole("stages", self.stages, 2, MOST_STAGES),
+            max_gap=checks.real("max_gap", self.max_gap, gaps),
+            arms=arms,
+            sd=None if self.sd is None else checks.real("sd", self.sd, checks.POSITIVE),
+            baseline=self.baseline and checks.real("baseline", self.baseline, checks.PROBABILITY),
+        )
+
+    @property
+    def binary(self) -> bool:
+        return self.outcome == "binary"
+
+    @property
+    def possible(self) -> ParameterSet:
+        """The bandits that the plan must cope with."""
+        if not self.binary:
+            return Gaussian.within(self.max_gap, self.sd)
+        return Bernoulli.within(*self._rates, max_gap=self.max_gap)
+
+    @property
+    def largest_sd(self) -> float:
+        rate = float(np.clip(0.5, *self._rates))
+        return self.sd or math.sqrt(rate * (1 - rate))
+
+    def typical(self, gaps: np.ndarray) -> Bandit:
+        """The first arm better by each gap; rates lie around the baseline, or around 1/2."""
+        worse = 0 * gaps
+        if self.binary:
+            centre = 0.5 if self.baseline is None else self.baseline
+            worse = np.clip(centre - gaps / 2, 0, 1 - gaps)
+        bandit = of_family(self.possible.family, np.stack([worse + gaps, worse], axis=1), self.sd)
+        bandit.axes = {"gap": gaps}
+        return bandit
+
+    @property
+    def _rates(self) -> tuple[float, float]:
+        if self.baseline is None:
+            return 0, 1
+        return max(self.baseline - self.max_gap, 0), min(self.baseline + self.max_gap, 1)
+
+
+def plain(name: object) -> str:
+    """A name without the differences of case, spacing and accents' encoding that people make."""
+    return " ".join(unicodedata.normalize("NFKC", str(name)).casefold().split())

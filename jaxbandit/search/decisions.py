@@ -1,0 +1,61 @@
+"""The decision boundary of any two-armed policy, read off its own rule."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import xarray as xr
+from jax import Array
+
+from jaxbandit.core.bandits import of_family
+from jaxbandit.core.grid import check_single
+from jaxbandit.core.picking import chances
+from jaxbandit.core.policy import Noise, Policy
+from jaxbandit.core.schedule import Schedule
+from jaxbandit.core.seen import Seen
+from jaxbandit.core.setup import bind
+
+_MOST_COUNTS = 100
+_LEADS = np.linspace(-5, 5, 1001, dtype=np.float32)
+
+
+def decision_map(
+    policy: Policy, *, horizon: int, batch_size: Any = 1, family: str | None = None, sd: Any = 1.0
+) -> xr.DataArray:
+    """By the arms' counts: the lead, in standard errors, from which the first arm is played.
+
+    For a randomised rule it is the mean of that lead, and for Bernoulli arms the rates are near 1/2.
+    """
+    check_single(policy, "boundary")
+    family = family or policy.families[-1]
+    setup = bind(policy, family, of_family(family, [0, 0], sd).sd, Schedule.of(horizon, batch_size))
+    if setup.has_noise or setup.has_state:
+        raise ValueError(
+            f"{type(policy).__name__} has noise or state of its own, so it has no boundary"
+        )
+    problem, ends = setup.problem, np.unique(setup.problem.schedule.sizes().cumsum())[:-1]
+    if not len(ends):
+        raise ValueError("a single batch leaves no decision to draw")
+    axis = ends[:: -(-len(ends) // _MOST_COUNTS)]
+    counts = (
+        np.stack(np.meshgrid(axis, axis, indexing="ij"), axis=-1).reshape(-1, 2).astype(np.int32)
+    )
+    steps, _ = problem.schedule.reaching(np.minimum(counts.sum(axis=1), horizon))
+
+    def needed(state: tuple[Array, Array]) -> Array:
+        counts, step = state
+        errors = problem.sd**2 / counts
+
+        def first_chance(lead: Array) -> Array:
+            totals = counts * lead * errors / jnp.sqrt(errors.sum()) * jnp.array([1, -1])
+            if family == "bernoulli":
+                totals = jnp.clip(jnp.round(counts / 2 + totals).astype(counts.dtype), 0, counts)
+            seen = Seen(problem, counts, totals, step, counts.sum())
+            return chances(setup.consult(seen, Noise(None, None), opening=False))[0]
+
+        return _LEADS[-1] * (1 - 2 * jax.vmap(first_chance)(_LEADS).mean())
+
+    leads = jax.jit(lambda *states: jax.lax.map(needed, states))(counts, steps)
+    leads = np.where(counts.sum(axis=1) < horizon, leads, np.nan).reshape(len(axis), -1)
+    return xr.DataArray(leads, coords={"items_1": axis, "items_2": axis})

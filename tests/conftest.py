@@ -1,0 +1,53 @@
+import json
+import os
+
+import jax
+import matplotlib
+import matplotlib.pyplot as plt
+import pytest
+
+from jaxbandit.cli.app import main
+
+matplotlib.use("agg")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def shared_compilations(tmp_path_factory):
+    """Workers and subprocesses compile many of the same programs; this run's folder shares them."""
+    base = tmp_path_factory.getbasetemp()
+    folder = str((base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "compiled")
+    settings = {
+        "jax_compilation_cache_dir": folder,
+        "jax_persistent_cache_min_compile_time_secs": 0.2,
+    }
+    for name, value in settings.items():
+        jax.config.update(name, value)
+        os.environ[name.upper()] = str(value)
+    os.environ["MPLBACKEND"] = "agg"
+
+
+@pytest.fixture(scope="module", autouse=True)
+def released_resources():
+    """Each compiled program holds memory mappings, of which a process may have only so many."""
+    yield
+    plt.close("all")
+    jax.clear_caches()
+
+
+@pytest.fixture
+def cli(capsys, tmp_path, monkeypatch):
+    """Run a command in a scratch folder, and return what it printed, parsed if it is JSON."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments, status=0):
+        with pytest.raises(SystemExit) as stopped:
+            main([str(argument) for argument in arguments])
+        printed = capsys.readouterr()
+        assert stopped.value.code == status, printed.err
+        if status:
+            assert len(printed.err.splitlines()) == 1
+            return printed.err
+        assert printed.err == ""
+        return json.loads(printed.out) if "--json" in arguments else printed.out
+
+    return run

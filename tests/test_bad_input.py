@@ -1,0 +1,72 @@
+"""Bad input is refused with its cause, before anything compiles."""
+
+import numpy as np
+import pytest
+from support import compilations
+
+import jaxbandit as jb
+
+TWO, THREE = jb.Bernoulli([0.6, 0.4]), jb.Bernoulli([0.6, 0.4, 0.2])
+UCB, SQUARE = jb.UCB(), jb.Bernoulli.within()
+
+
+def run(policy=UCB, bandit=TWO, **options):
+    return jb.simulate(policy, bandit, **{"horizon": 1000} | options)
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: jb.Bernoulli([0.5, 1.2]), "means.*1.2"),
+        (lambda: jb.Gaussian([0, np.nan]), "means.*nan"),
+        (lambda: jb.Gaussian([0, 1], sd=0), "sd.*0"),
+        (lambda: jb.Gaussian([0, 1], sd=[1, 2, 3]), "sd.*2 arms"),
+        (lambda: jb.Bernoulli([0.5]), r"two arms.*\[0.5\]"),
+        (lambda: jb.Bernoulli(["a", "b"]), "means must be numbers"),
+        (lambda: jb.Bernoulli.within(0.7, 0.2), "low=0.7"),
+        (lambda: jb.Gaussian.within(-1), "max_gap.*-1"),
+        (lambda: jb.NoMR(eta=0), "eta.*0"),
+        (lambda: jb.NoMR(eta=0.5, c=-1), "c must.*-1"),
+        (lambda: jb.Adaptive(looks=2.5), "looks.*2.5"),
+        (lambda: run(horizon=0), "horizon.*0"),
+        (lambda: run(horizon=2.5), "horizon.*2.5"),
+        (lambda: run(horizon=2**31), "horizon.*2147483648"),
+        (lambda: run(replications=0), "replications.*0"),
+        (lambda: run(seed=-1), "seed.*-1"),
+        (lambda: run(times=[5, 2000]), "times.*2000"),
+        (lambda: run(batch_size=[400, 500]), "batch_size.*900"),
+        (lambda: run(jb.Threshold(), batch_size=[100, 200, 700]), "100, 200, 700.*never"),
+        (lambda: run(jb.MirrorDescent(), jb.Gaussian([0, 1])), "MirrorDescent.*Gaussian"),
+        (lambda: run(jb.Threshold(), THREE), "Threshold.*3 arms"),
+        (lambda: run(jb.Adaptive(first=100)), "first.*50.*100"),
+        (lambda: run({"a": jb.UCB([1, 2]), "b": jb.UCB([1, 3])}), "sweep c"),
+        (lambda: run(horizon=1e8, trajectories=1e4), "limit is 20,000,000.*times="),
+        (lambda: run(replications=1e9, quantiles=0.5), "quantiles.*limit"),
+        (lambda: run(jb.BatchBayes(), horizon=1e6), "limit.*fewer batches"),
+        (lambda: jb.exact(UCB, TWO, horizon=2000), "limit.*use simulate"),
+        (lambda: jb.exact(UCB, THREE, horizon=10), "two arms.*use simulate"),
+        (lambda: jb.exact(jb.Thompson(), TWO, horizon=10), "Thompson.*use simulate"),
+        (lambda: jb.exact(jb.RS(0.5), jb.Gaussian([0, 1]), horizon=10), "RS.*use simulate"),
+        (lambda: jb.worst_case(jb.RS(0.5), jb.Gaussian.within(1), horizon=10), "low and high"),
+        (lambda: jb.worst_case(UCB, SQUARE, horizon=10, method="best"), "method.*best"),
+        (lambda: jb.worst_case(jb.UCB([1, 2]), SQUARE, horizon=10), "one value for c"),
+        (lambda: jb.minimax(SQUARE, horizon=1000), "at most 150"),
+        (lambda: jb.minimax(SQUARE, horizon=10, batch_size=2), "one item at a time"),
+        (lambda: jb.bayes(jb.Gaussian.gaps([1, -1]), [1, 2, 3], horizon=10), "weights.*shape"),
+        (lambda: jb.tune(jb.MOSS(), TWO, horizon=10), "no parameter to tune"),
+        (lambda: jb.tune(UCB, TWO, horizon=10, params=["alpha"]), "params.*alpha"),
+        (lambda: jb.step(UCB, [1, 1], [2, 0], horizon=10), "impossible"),
+        (lambda: jb.plan(items=100, stages=1, max_gap=0.1), "stages.*1"),
+        (lambda: jb.plan(items=100, stages=3, max_gap=1, outcome="normal"), "needs sd"),
+        (lambda: jb.plan(items=100, stages=3, max_gap=0.1, arms=["a", "A "]), "two different"),
+    ],
+)
+def test_refused(call, message):
+    with compilations() as compiled, pytest.raises(ValueError, match=message):
+        call()
+    assert compiled == []
+
+
+def test_a_class_in_place_of_a_policy():
+    with pytest.raises(TypeError, match="instance such as UCB"):
+        run(jb.UCB)

@@ -1,0 +1,71 @@
+"""The generator and the samplers, against JAX's Threefry and SciPy's distributions."""
+
+import itertools
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from jax.extend.random import threefry_2x32
+from scipy import special, stats
+
+from jaxbandit.core import draws, quantiles
+
+SHAPES = [1, 1.5, 2, 3, 7, 30, 1e3, 1e6, 1e9]
+
+
+def test_twenty_rounds_are_standard_threefry():
+    key, counters = np.uint32([7, 11]), np.arange(8, dtype=np.uint32) * 99991
+    ours = draws.words(key, 0, jnp.array(counters[:4]), jnp.array(counters[4:]), rounds=20)
+    assert np.array_equal(np.concatenate(ours), threefry_2x32(key, counters))
+
+
+@pytest.mark.parametrize(("rounds", "random"), [(draws.ROUNDS, True), (4, False)])
+def test_neighbouring_replications_steps_streams_and_words_are_independent(rounds, random):
+    stream, step, replication = jnp.indices((2, 256, 1024))
+    first, second = np.array(draws.words(draws.key_of(0), stream, replication, step, rounds)) >> 28
+    pairs = [(first, second), (first[0], first[1]), (first[:, ::2], first[:, 1::2])]
+    pairs.append((first[..., ::2], first[..., 1::2]))
+    cells = [np.bincount((16 * a + b).ravel(), minlength=256) for a, b in pairs]
+    assert (min(stats.chisquare(each).pvalue for each in cells) > 1e-3) == random
+
+
+def test_normal_quantiles():
+    words = np.r_[0:100, np.geomspace(100, 2**32 - 1, 5000), 0 : 2**32 : 2**20].astype(np.uint32)
+    z, chance = np.array(jax.jit(quantiles.normal)(words), float), (words + 0.5) / 2**32
+    assert np.abs(special.ndtr(z) - chance).max() < 1e-6
+    assert np.abs(z - special.ndtri(chance)).max() < 2e-3
+
+
+def test_scaled_tail():
+    x = np.r_[-30:30:0.01, 1e4].astype(np.float32)
+    assert np.allclose(quantiles.scaled_tail(x), special.erfcx(np.abs(x) / 2**0.5) / 2, 3e-6, 0)
+
+
+@pytest.mark.parametrize(("a", "b"), list(itertools.combinations_with_replacement(SHAPES, 2)))
+def test_beta_cdf_error_is_under_1e_5(a, b):
+    """The law of the sampled log odds, by quadrature over one normal and inversion of the other."""
+    z = np.linspace(-6, 6, 24001, dtype=np.float32)
+    top, bottom = (np.array(quantiles.log_gamma_ratio(np.float32(x), z), float) for x in (a, b))
+    weights = stats.norm.pdf(z[::20]) / stats.norm.pdf(z[::20]).sum()
+    chances = np.r_[1e-4, 0.01:1:0.02, 1 - 1e-4]
+    log_odds = special.logit(stats.beta.ppf(chances, a, b)) - np.log(a / b)
+    # Sorting makes the inversion valid even where the far tails are not monotone.
+    cdf = special.ndtr(np.interp(log_odds[:, None] + bottom[::20], np.sort(top), z)) @ weights
+    assert np.abs(cdf - chances).max() < 1e-5
+
+
+@pytest.mark.parametrize(
+    ("n", "p"),
+    [
+        *[(3, 0.5), (10**6, 1e-4), (2, 1e-7), (31, 0.5), (32, 0.5), (100, 0.159), (100, 0.161)],
+        *[(1000, 0.99), (10**7, 0.3), (2**31 - 1, 0.7), (10**9, 4e-9), (5, 0), (5, 1), (0, 0.4)],
+    ],
+)
+def test_binomial_is_binomial(n, p):
+    words = np.unique(np.r_[0 : 2**32 : 2**15, 0:2000, 2**32 - 1]).astype(np.uint32)
+    k = np.array(jax.jit(quantiles.binomial)(words, np.int32(n), quantiles.Rate.of(np.array(p))))
+    above = (words + 0.5) / 2**32
+    slack = 1e-5 * min(1, n * p) + 1e-9
+    assert (stats.binom.sf(k, n, p) <= above + slack).all()
+    assert (stats.binom.sf(k - 1.0, n, p) >= above - slack).all()
