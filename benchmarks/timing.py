@@ -11,6 +11,7 @@ import numpy as np
 import jaxbandit as jb
 
 HORIZON = 1000
+COLD_AND_WARM = "First call, s", "Second call, s", "Peak, MB"
 
 
 def seconds(function):
@@ -48,6 +49,11 @@ def peak_megabytes():
     return int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]) / 1024
 
 
+def cold_and_warm(job):
+    """The first call's seconds include compilation, and the imports that it sets off."""
+    return seconds(job), seconds(job), peak_megabytes()
+
+
 def spread_means(arms):
     return np.linspace(0.5, 0.4, arms)
 
@@ -62,6 +68,7 @@ def every_policy(means):
         *(jb.NoMR(eta), jb.VZ(eta), jb.RS(eta)),
         *(jb.GCLStar(best), jb.APT(best), jb.BPR(best, gap), jb.BL(best, gap)),
         *(jb.ExploreThenCommit(0.2), jb.Threshold(), jb.Anscombe()),
+        *(jb.BatchBayes(), jb.Adaptive()),
     ]
 
 

@@ -1,4 +1,4 @@
-"""Every policy again in plain float64 NumPy, from its formula and sharing no code with the package."""
+"""Every policy again in plain float64 NumPy, sharing no code with the package."""
 
 import numpy as np
 from scipy import special, stats

@@ -45,14 +45,14 @@ def test_scaled_tail():
 @pytest.mark.parametrize(("a", "b"), list(itertools.combinations_with_replacement(SHAPES, 2)))
 def test_beta_cdf_error_is_under_1e_5(a, b):
     """The law of the sampled log odds, by quadrature over one normal and inversion of the other."""
-    z = np.linspace(-6, 6, 24001, dtype=np.float32)
+    z = np.linspace(-5, 5, 20001, dtype=np.float32)
     top, bottom = (np.array(quantiles.log_gamma_ratio(np.float32(x), z), float) for x in (a, b))
     weights = stats.norm.pdf(z[::20]) / stats.norm.pdf(z[::20]).sum()
     chances = np.r_[1e-4, 0.01:1:0.02, 1 - 1e-4]
     log_odds = special.logit(stats.beta.ppf(chances, a, b)) - np.log(a / b)
-    # Sorting makes the inversion valid even where the far tails are not monotone.
-    cdf = special.ndtr(np.interp(log_odds[:, None] + bottom[::20], np.sort(top), z)) @ weights
-    assert np.abs(cdf - chances).max() < 1e-5
+    assert (np.diff(top[::20]) > 0).all()
+    cdf = special.ndtr(np.interp(log_odds[:, None] + bottom[::20], top, z)) @ weights
+    assert np.abs(cdf - chances).max() + 4 * special.ndtr(-5) < 1e-5  # As if all beyond were wrong.
 
 
 @pytest.mark.parametrize(

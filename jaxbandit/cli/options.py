@@ -92,9 +92,8 @@ class Setting:
             if name in ("low", "high", "max_gap", "arms")
         }
         if self.gaussian:
-            return jb.Gaussian.within(
-                **{"max_gap": 1.0} | limits, sd=numbers("--sd", self.sd or "1")
-            )
+            limits.setdefault("max_gap", 1.0)
+            return jb.Gaussian.within(**limits, sd=numbers("--sd", self.sd or "1"))
         return jb.Bernoulli.within(**limits)
 
     def bandit(self, means: str) -> "Bandit":

@@ -46,6 +46,7 @@ def surface(
     from jaxbandit.cli.specs import read_policy
     from jaxbandit.core.grid import check_single
     from jaxbandit.search.coverage import surface_bandit
+    from jaxbandit.search.methods import by_method, prefers_exact
 
     reports = options.join_cluster(coordinator, processes, process_id)
     rule, saved = read_policy(policy)
@@ -62,10 +63,8 @@ def surface(
 
     def on_grid(points: int, method: str) -> Any:
         bandit = surface_bandit(over, rule, schedule["horizon"], points)
-        more = {"seed": seed, "target_se": target_se, "checkpoint": checkpoint}
+        more: dict[str, Any] = {"seed": seed, "target_se": target_se, "checkpoint": checkpoint}
         return jb.evaluate(rule, bandit, method=method, replications=count, **schedule, **more)
-
-    from jaxbandit.search.methods import by_method, prefers_exact
 
     result = by_method(
         method,
@@ -90,9 +89,8 @@ def surface(
     how = "exact" if worst.method == "exact" else f"{worst.replications:,} new replications"
     print(f"{rule} on {over.arms} {over.family.title()} arms, {schedule['horizon']:,} items")
     print(f"Worst-case regret  {figure(worst.regret, worst.regret_se)} ({how})")
-    print(
-        f"At means           {', '.join(f'{mean:.4g}' for mean in worst.means[:12])}{', ...' * (over.arms > 12)}"
-    )
+    shown = [f"{mean:.4g}" for mean in worst.means[:12]] + ["..."] * (over.arms > 12)
+    print(f"At means           {', '.join(shown)}")
     print(f"Scaled regret      {figure(worst.scaled_regret, worst.scaled_regret_se)}")
     if over.arms == 2:
         print("Minimax bracket    {} to {}".format(*jb.bounds.SCALED_BRACKET))

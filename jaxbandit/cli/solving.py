@@ -117,7 +117,8 @@ def tune(
     )
     goal = "Worst-case regret" if means is None else "Regret"
     print(
-        f"{goal} {figure(tuned.regret, tuned.regret_se)}, scaled {figure(tuned.scaled_regret)} ({tuned.method})"
+        f"{goal} {figure(tuned.regret, tuned.regret_se)}, "
+        f"scaled {figure(tuned.scaled_regret)} ({tuned.method})"
     )
     if out:
         source, _, _ = policy.partition(".py:")

@@ -1,4 +1,4 @@
-"""Policies as they are typed: `UCB`, `NoMR(eta=within_gap(0.5))`, `mine.py:Mine(c=2)`, or a file."""
+"""Policies as typed: `UCB`, `NoMR(eta=within_gap(0.5))`, `mine.py:Mine(c=2)`, or a file."""
 
 import ast
 import importlib.util
@@ -26,7 +26,8 @@ def read_policy(spec: str) -> tuple[Policy, dict[str, Any]]:
             "setting"
         ]
     raise ValueError(
-        f"--policy {spec} is neither a saved policy nor FILE.py:CLASS, nor one of {', '.join(sorted(classes))}"
+        f"--policy {spec} is neither a saved policy nor FILE.py:CLASS, "
+        f"nor one of {', '.join(sorted(classes))}"
     )
 
 

@@ -4,7 +4,7 @@ The prior is flat in the common mean and puts weights on scaled gaps. Going back
 counts, the function on the mesh is the loss still to come times the prior density of d.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -23,8 +23,8 @@ class Boundary(NamedTuple):
         first: The first arm's count in each state, in rising order.
     """
 
-    first: Array
-    limit: Array
+    first: Any
+    limit: Any
 
     def at(self, decision: Array, first: Array) -> Array:
         """The limit in the state nearest to this count of the first arm."""

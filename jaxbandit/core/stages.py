@@ -58,13 +58,14 @@ def stages_of(schedule: Schedule, *, alternates: bool = False, opens: bool = Tru
         check_states(schedule.steps // 2 if alternates else schedule.steps**2)
     sizes = schedule.sizes()
     steps = np.flatnonzero(sizes)
-    alternating = len(steps) if alternates else max(2 * opens, (steps < 2 * schedule.looks).sum())
+    screening = int((steps < 2 * schedule.looks).sum())
+    alternating = len(steps) if alternates else min(max(2 * opens, screening), len(steps))
     joined, ahead, behind = [], 0, 0
     for index, (step, size) in enumerate(zip(steps, sizes[steps].tolist(), strict=True)):
         if ahead == behind:
             start = step
         ahead, behind = max(ahead, behind + size), min(ahead, behind + size)
-        if ahead == behind or index + 1 >= min(alternating, len(steps)):
+        if ahead == behind or index + 1 >= alternating:
             joined.append((start, ahead, behind))
             ahead = behind = 0
     return _lattice(*np.array(joined).T)
@@ -96,8 +97,8 @@ def _lattice(step: np.ndarray, more: np.ndarray, less: np.ndarray) -> Stages:
         parents[stage, [[0], [1]], children[stage, :, :real]] = np.arange(real)
     items = np.r_[0, np.cumsum(more + less)]
     even = int(np.argmin(np.r_[more == less, False]))
-    counted = (array.astype(np.int32) for array in (step, more, less, items, first))
-    return Stages(*counted, children=children, parents=parents, even=even)
+    stages = Stages(step, more, less, items, first, children, parents, even)
+    return jax.tree.map(lambda array: array.astype(np.int32), stages)
 
 
 def _real_stages(schedule: Schedule) -> Stages:

@@ -51,7 +51,7 @@ class Move:
         counts, totals = self.counts + played * self.items, self.totals + played * total
         if counts.sum() == setup.problem.horizon:
             return None
-        state, outcome = self._state, narrow(Outcome(self.arm, self.items, total))
+        state, outcome = self._state, Outcome(*narrow((self.arm, self.items, total)))
         if setup.has_state:
             state = _update(setup, *_observed(setup, self.counts, self.totals), state, outcome)
         return _move(setup, counts, totals, state, self._key)
@@ -88,7 +88,8 @@ def step(
     )
     if len(totals) != len(counts) or len(counts) < 2:
         raise ValueError(
-            f"counts and totals need one value for each of two or more arms, got {counts} and {totals}"
+            f"counts and totals need one value for each of two or more arms, "
+            f"got {counts} and {totals}"
         )
     if (totals[counts == 0] != 0).any() or (family == "bernoulli" and (totals > counts).any()):
         raise ValueError(f"totals {totals} are impossible with counts {counts}")

@@ -98,7 +98,8 @@ class Checkpoint:
 
     def _foreign(self, reason: str) -> ValueError:
         return ValueError(
-            f"checkpoint {self._path} belongs to another job: {reason}; use another path, or delete it"
+            f"checkpoint {self._path} belongs to another job: {reason}; use another path, "
+            "or delete it"
         )
 
 

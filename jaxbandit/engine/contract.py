@@ -60,9 +60,9 @@ def _broken_promise(setup: Setup) -> str | None:
             seen = Seen(problem, counts, totals, step, counts.sum(), policy.init(problem))
             return setup.consult(seen, noise, opening=False)
 
-        def everywhere(*states: Any) -> Choice:
+        def everywhere(counts: Any, totals: Any, steps: Any) -> Choice:
             noise = draw_noise(setup, jnp.zeros(2, jnp.uint32), jnp.arange(_STATES), jnp.int32(0))
-            return jax.vmap(choose, (0, 0, 0, 1), -1)(*states, noise)
+            return jax.vmap(choose, (0, 0, 0, 1), -1)(counts, totals, steps, noise)
 
         return jax.device_get(jax.jit(everywhere)(counts, totals, steps))
 
@@ -80,7 +80,7 @@ def _broken_promise(setup: Setup) -> str | None:
         if changed.mean() > 0.02:  # Rounding may turn a near-tie.
             return "declares shift_invariant, but shifting every reward changes its choices"
     if policy.alternates:
-        lagging = _chances(Choice(-counts.T.astype(np.float32)))
+        lagging = _chances(Choice(-jnp.asarray(counts.T, jnp.float32)))
         if (
             not np.allclose(odds[:, ~commits], lagging[:, ~commits])
             or np.ptp(counts[commits], axis=1).any()

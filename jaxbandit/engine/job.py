@@ -26,9 +26,7 @@ class Partial(NamedTuple):
 
 
 class Job:
-    """Attributes:
-    times: The item counts at which regret is recorded; the last is the horizon.
-    """
+    """`times` are the item counts at which regret is recorded; the last is the horizon."""
 
     def __init__(self, grid: Grid, times: np.ndarray, seed: int) -> None:
         self.grid, self.times, self.seed = grid, times, seed
@@ -122,7 +120,7 @@ _begin = jax.jit(kernel.begin, static_argnums=1)
 
 
 def by_replication(layout: Layout, chunk: Chunk, blocks: np.ndarray) -> np.ndarray:
-    """From [blocks, points, ..., lanes] to float64 [points, ..., replications], less the padding."""
+    """From [blocks, points, ..., lanes] to float64 [points, ..., replications], unpadded."""
     down, across = _blocks(layout, chunk)
     tiled = np.moveaxis(blocks.reshape(down, across, *blocks.shape[1:]), 1, -2)
     flat = tiled.astype(np.float64, order="C").reshape(

@@ -52,11 +52,13 @@ class Chunk(NamedTuple):
 
 
 class Layout(NamedTuple):
-    """Attributes:
-    points, lanes: The shape of a block.
-    room: The blocks that a call's arrays can hold.
-    blocks: The blocks that a call is given.
-    slice_steps: The steps that a call takes at most.
+    """One job's block shape and call size.
+
+    Attributes:
+        points, lanes: The shape of a block.
+        room: The blocks that a call's arrays can hold.
+        blocks: The blocks that a call is given.
+        slice_steps: The steps that a call takes at most.
     """
 
     points: int

@@ -121,7 +121,8 @@ def _empty_tally(grid: Grid, times: int, kept: int) -> Tally:
     ):
         if (values := grid.size * policies * size) > MOST_VALUES:
             raise ValueError(
-                f"{subject} would need {values:,} numbers, and the limit is {MOST_VALUES:,}; {remedy}"
+                f"{subject} would need {values:,} numbers, and the limit is {MOST_VALUES:,}; "
+                f"{remedy}"
             )
     return Tally.empty(grid.size, policies, times, arms, kept)
 

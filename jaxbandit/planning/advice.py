@@ -33,11 +33,13 @@ class Design(Protocol):
 
 @dataclasses.dataclass(frozen=True)
 class Advice:
-    """Attributes:
-    stage: The stage to run now; when done, the last one that was run.
-    decision: "continue", "commit" (one arm gets all that remains) or "done".
-    next: The items for each arm, by name.
-    leader: The arm committed to, or else the one with the larger mean; None if there is none.
+    """What to do now, and the `reason` in plain words.
+
+    Attributes:
+        stage: The stage to run now; when done, the last one that was run.
+        decision: "continue", "commit" (one arm gets all that remains) or "done".
+        next: The items for each arm, by name.
+        leader: The arm committed to, or else the one with the larger mean, if there is one.
     """
 
     stage: int

@@ -79,7 +79,11 @@ def plan(
         worst_means=worst.means.tolist(),
         alternatives=alternatives.result(),
         by_gap=[
-            {"gap": row.gap.item(), "loss": row.regret.item(), "p_best": row.p_best.item()}
+            {
+                "gap": row.gap.item(),
+                "loss": float(f"{row.regret.item():.5g}"),
+                "p_best": round(row.p_best.item(), 5),
+            }
             for row in (examples.isel(gap=index) for index in range(examples.sizes["gap"]))
         ],
     )
@@ -108,7 +112,7 @@ def _scaled_gap(experiment: Experiment) -> float:
 def _tuned(experiment: Experiment, seed: int) -> Adaptive:
     items, gap = experiment.items, _scaled_gap(experiment)
     stages = min(experiment.stages, items // 3)
-    # Fitted to designs tuned with every number of looks; experiments/looks.py checks it.
+    # Fitted to designs tuned with every number of looks, for 3 to 10 stages.
     looks = 0.6 * math.log(gap) + 1 / stages
     looks = int(np.clip(round(min(looks, (looks + 0.6 * stages) / 2)), 1, stages - 1))
     batches = min(stages - looks, _BATCHES_TUNED)

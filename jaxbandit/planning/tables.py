@@ -77,7 +77,8 @@ class Table:
                 self.refuse(
                     wrong,
                     name,
-                    "could hold a decimal mark or a thousands separator; say which mark is decimal with --decimal",
+                    "could hold a decimal mark or a thousands separator; "
+                    "say which mark is decimal with --decimal",
                 )
                 raise
 

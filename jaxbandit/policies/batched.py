@@ -88,7 +88,7 @@ class Adaptive(Policy, kw_only=True):
                 f"Adaptive's first must be at most split x horizon = {self.split * horizon:g}, "
                 f"got {self.first:g}"
             )
-        first = self.first
+        first: Any = self.first
         if first is None:
             first = (jnp.minimum if traced else min)(2.0, self.split * horizon)
         # From the default split rather than this one, which may be traced or being tuned.

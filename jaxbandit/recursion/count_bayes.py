@@ -137,7 +137,8 @@ def _backward(
     cuts = np.unique(
         np.round(horizon * np.array([0, 0.45, 0.65, 0.8, 0.9, 1] if horizon > 20 else [0, 1]))
     )
-    later, chances = (loss, reward), []
+    later = loss, reward
+    chances: list[Array] = []
     for start, stop in reversed(list(itertools.pairwise(cuts.astype(int).tolist()))):
         later = later[0][: _layer_size(stop)], later[1][: _layer_size(stop)]
         later, chance = lax.scan(earlier, later, jnp.arange(start, stop), reverse=True)

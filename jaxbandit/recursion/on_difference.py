@@ -62,7 +62,7 @@ def totals(setup: Setup, stages: Stages, gaps: Array, panels: int) -> Totals:
             counts, spread, finest
         )
 
-        def inflow(arm: int, parent: Array, kernel: Array, edges: Array) -> Array:
+        def inflow(arm: Array, parent: Array, kernel: Array, edges: Array) -> Array:
             source = before.edges[parent], reach[parent], before.actions[parent, arm]
             arrived = mesh.smooth(*source, mesh.nodes(edges), kernel)
             return jnp.where(parent >= 0, jnp.where(opened, 0.5, arrived), 0)
@@ -137,7 +137,7 @@ def _survey(
     def act(d: Array) -> Array:
         choice = setup.consult(seen(d), _NO_NOISE, opening=False)
         leader = (d * signs > 0).astype(jnp.float32)
-        ends = over | (choice.commit > 0) if commits else over
+        ends = over if choice.commit is None else over | (choice.commit > 0)
         return jnp.concatenate([jnp.where(ends, 0, chances(choice)), ends * leader])
 
     actions = lax.stop_gradient(jax.vmap(act)((edges[:-1] + edges[1:]) / 2))

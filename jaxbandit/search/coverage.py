@@ -17,9 +17,11 @@ from jaxbandit.core.sets import ParameterSet
 
 
 class Coverage:
-    """Attributes:
-    has_level: Whether the policy's regret can depend on the level.
-    limits: The least and greatest level and ln gap.
+    """A set as one policy sees it.
+
+    Attributes:
+        has_level: Whether the policy's regret can depend on the level.
+        limits: The least and greatest level and ln gap.
     """
 
     def __init__(self, over: ParameterSet, policy: Policy, horizon: int) -> None:
@@ -31,7 +33,8 @@ class Coverage:
         )
         if self.has_level and over.low is None:
             raise ValueError(
-                f"{type(policy).__name__} is not shift-invariant, so Gaussian.within needs low and high"
+                f"{type(policy).__name__} is not shift-invariant, "
+                "so Gaussian.within needs low and high"
             )
         noise = over.sd.min()
         if over.family == "bernoulli":
@@ -47,7 +50,7 @@ class Coverage:
         self._patterns = np.array([(best, arms - 1) for best in bests] + [(0, n) for n in fewer])
 
     def lattice(self, levels: int, gaps_per_octave: int) -> np.ndarray:
-        """Positions [patterns, levels, gaps, 3]. Peaks lie near 1 / sqrt(N), so gaps are on a log scale."""
+        """Positions [patterns, levels, gaps, 3]. Gaps are on a log scale, for peaks near N^-1/2."""
         low, high = self.limits[:, 1]
         axes = (
             np.arange(len(self._patterns)),

@@ -25,7 +25,7 @@ def decision_map(
 ) -> xr.DataArray:
     """By the arms' counts: the lead, in standard errors, from which the first arm is played.
 
-    For a randomised rule it is the mean of that lead, and for Bernoulli arms the rates are near 1/2.
+    For a randomised rule it is the mean of that lead, and Bernoulli rates are near 1/2.
     """
     check_single(policy, "boundary")
     family = family or policy.families[-1]
@@ -47,7 +47,7 @@ def decision_map(
         counts, step = state
         errors = problem.sd**2 / counts
 
-        def first_chance(lead: Array) -> Array:
+        def first_chance(lead: Any) -> Array:
             totals = counts * lead * errors / jnp.sqrt(errors.sum()) * jnp.array([1, -1])
             if family == "bernoulli":
                 totals = jnp.clip(jnp.round(counts / 2 + totals).astype(counts.dtype), 0, counts)

@@ -48,8 +48,8 @@ class _Game:
             (np.r_[-gaps, gaps], np.r_[weights, weights] / 2) if self.mirrored else (gaps, weights)
         )
         # Padded, so that a new gap seldom needs a new compilation.
-        padded = (np.pad(part, (0, -len(part) % 8)) for part in prior)
-        policy = gap_strategy(*padded, sd=self._over.sd, schedule=self._schedule)
+        support, masses = (np.pad(part, (0, -len(part) % 8)) for part in prior)
+        policy = gap_strategy(support, masses, self._over.sd, self._schedule)
         recursion = recursion_for(bind(policy, "gaussian", self._over.sd, self._schedule))
         probes = np.outer(np.exp([0, -_LOG_STEP, _LOG_STEP]), gaps)
         asked = np.r_[probes.ravel(), self._curve.ravel()]

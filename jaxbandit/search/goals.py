@@ -30,9 +30,7 @@ class Measure(NamedTuple):
 
 
 class Goal(abc.ABC):
-    """Attributes:
-    settings: The horizon and batch size, as keywords.
-    """
+    """`settings` holds the horizon and batch size, as keywords."""
 
     def __init__(
         self,

@@ -162,7 +162,7 @@ class Search:
         peaks, heights = lattice[is_peak], regret[is_peak]
 
         sizes = np.array([effort.stencil[0] if coverage.has_level else 1, effort.stencil[1]])
-        offsets = np.indices(sizes).reshape(2, -1).T - sizes // 2
+        offsets = np.indices(sizes.tolist()).reshape(2, -1).T - sizes // 2
         step = np.array([1 / (effort.levels - 1), lattice[0, 0, 1, 2] - lattice[0, 0, 0, 2]])
         for kept, share in effort.rounds:
             step = step / (sizes // 2 + 1)

@@ -1,0 +1,134 @@
+"""The commands, saved policies and plots."""
+
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+
+import jaxbandit as jb
+
+MINE = """
+import jaxbandit as jb
+
+class Mine(jb.Policy):
+    bonus: float = jb.param(9.0, above=0)
+
+    def choose(self, seen, prepared, noise):
+        return jb.Choice(seen.means + self.bonus / seen.n)
+"""
+
+
+def test_the_default_surface(cli, tmp_path):
+    printed = cli("surface", "--json")
+    assert printed["scaled_regret"] == pytest.approx(0.75145, abs=1e-4)
+    assert printed["regret_se"] == 0
+    saved, table = xr.load_dataset("surface/surface.nc"), pd.read_csv("surface/surface.csv")
+    assert saved.regret.sel(mean_1=0.53, mean_2=0.47, method="nearest") == pytest.approx(
+        11.87821, 1e-5
+    )
+    assert np.allclose(table.regret, saved.regret.values.ravel())
+    assert (tmp_path / "surface/surface.png").read_bytes().startswith(b"\x89PNG")
+    assert "0.612 to 0.752" in cli("surface", "--points", 5)
+    assert len(pd.read_csv("surface/surface.csv")) == 201**2, "the first run was overwritten"
+
+
+def test_a_simulated_surface_with_knowledge_and_a_gap_limit(cli):
+    policy = "--policy", "nomr(eta=within_gap(0.5))"
+    printed = cli(
+        "surface", *policy, "--arms", 3, "--max-gap", 0.5, "--horizon", 20, "--points", 5, "--json"
+    )
+    assert (printed["method"], len(printed["means"])) == ("simulate", 3)
+    assert pd.read_csv("surface/surface.csv").regret.isna().sum() == 6
+
+
+def test_minimax_saves_a_strategy_that_surface_draws(cli):
+    setting = "--family", "gaussian", "--max-gap", 0.8, "--horizon", 100, "--batch-size", 10
+    solved = cli("minimax", *setting, "--out", "best", "--json")
+    assert solved["scaled_upper"] == pytest.approx(0.8726, abs=3e-4)
+    assert cli("surface", "--policy", "best", "--json")["regret"] == pytest.approx(solved["upper"])
+    assert "for horizon 100" in cli("surface", "--policy", "best", "--horizon", 50, status=2)
+
+
+def test_a_users_policy_is_tuned_saved_and_compared(cli, tmp_path):
+    (tmp_path / "mine.py").write_text(MINE)
+    setting = "--means", "0.7,0.3", "--horizon", 12
+    assert "not a saved policy" in cli(
+        "tune", "--policy", "mine.py:Mine", "--out", "mine.py", status=2
+    )
+    tuned = cli("tune", "--policy", "mine.py:Mine", *setting, "--out", "tuned.npz", "--json")
+    assert "YOUR_FILE.py:tuned.npz" in cli("surface", "--policy", "tuned.npz", status=2)
+    specs = "--policy", "mine.py:Mine(bonus=9)", "--policy", "mine.py:tuned.npz"
+    best, other = cli("compare", *specs, *setting, "--json")["results"]
+    assert best["policy"] == "mine.py:tuned.npz"
+    assert best["regret"] == pytest.approx(tuned["regret"], abs=4 * best["regret_se"])
+    assert other["difference"] > 4 * other["difference_se"]
+
+
+def test_names_stay_text_in_the_table(cli):
+    jb.save_policy(jb.UCB(), "=1+$x$")
+    assert "UCB(c=[1,3]) c=3" in cli(
+        "compare", "--means", "0.5,0.4", "--policy", "=1+$x$", "--policy", "UCB(c=[1,3])"
+    )
+    assert set(pd.read_csv("compare/compare.csv").policy) == {"'=1+$x$", "UCB(c=[1,3])"}
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("surface --horizon 0", "horizon must be a whole number from 1 to 2,147,483,647, got 0"),
+        ("surface --horizon 2.5", "got 2.5"),
+        ("surface --horizon many", "many"),
+        ("surface --policy Nope", "nor one of APT"),
+        ("surface --policy NoMR", "eta"),
+        ("surface --policy UCB(c=-1)", "c must"),
+        ("surface --policy UCB(c=x)", "x is not a number"),
+        ("surface --policy none.py:Mine", "No such file"),
+        ("surface --sd 2", "--family gaussian"),
+        ("surface --replications 0", "replications"),
+        ("surface --processes 2", "go together"),
+        ("compare --means 0.5,1.2", "got 1.2"),
+        ("compare --means 0.5;0.4", "separated by commas"),
+        ("compare", "--means"),
+    ],
+)
+def test_mistakes_get_one_line_and_status_2(cli, tmp_path, arguments, message):
+    assert message in cli(*arguments.split(), status=2)
+    assert not list(tmp_path.iterdir())
+
+
+def test_help_imports_no_numerical_library():
+    program = "import sys, jaxbandit.cli.app; assert not {'jax', 'numpy'} & set(sys.modules)"
+    subprocess.run([sys.executable, "-c", program], check=True)
+
+
+@pytest.mark.parametrize(
+    "policy",
+    [
+        jb.NoMR(jb.known.within_gap(0.25), c=0.1),
+        jb.Adaptive(alpha=0.123456789012, looks=3),
+        jb.GapBayes([-1.0, 2.0], [0.3, 0.7], (5, 5, 10)),
+        jb.CountTable(1, np.float32([0.5])),
+    ],
+)
+def test_saved_policies_come_back_whole(tmp_path, policy):
+    jb.save_policy(policy, tmp_path / "policy")
+    assert jb.load_policy(tmp_path / "policy") == policy
+
+
+def test_plots_draw_the_numbers_that_they_are_given():
+    result = jb.simulate(
+        {"_a": jb.UCB(), "b": jb.UCB(1)}, jb.Bernoulli([0.5, 0.4]), horizon=50, times=5
+    )
+    axes = jb.plot.curves(result)
+    assert np.array_equal(axes.lines[1].get_ydata(), result.regret_curve[1])
+    assert [text.get_text() for text in axes.get_legend().get_texts()] == ["_a", "b"]
+    band = axes.collections[0].get_paths()[0].vertices[:, 1]
+    assert band.max() == pytest.approx(float(result.regret[0] + 2 * result.regret_se[0]))
+    with pytest.raises(ValueError, match="two numeric dimensions"):
+        jb.plot.surface(result)
+    # UCB's bonuses differ by sqrt(2 ln t) (1 / sqrt(n2) - 1 / sqrt(n1)).
+    needed = jb.plot.boundary(jb.UCB(), horizon=10).collections[0].get_array()[0, 3]
+    assert needed == pytest.approx(np.sqrt(2 * np.log(6)) * 0.5 / np.sqrt(1.25), abs=0.02)

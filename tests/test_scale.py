@@ -1,0 +1,243 @@
+"""The same replications on any hardware layout, and runs that survive interruption."""
+
+import json
+import os
+import random
+import signal
+import socket
+import subprocess
+import sys
+import time
+
+import jax
+import numpy as np
+import pytest
+import xarray as xr
+from support import TWO_ARMED, policies_for
+
+import jaxbandit as jb
+from jaxbandit.core.grid import Grid
+from jaxbandit.engine import cluster, kernel, layout
+from jaxbandit.engine.checkpoints import Checkpoint
+from jaxbandit.engine.job import Job
+
+MEANS = [0.5, 0.45, 0.3]
+LEVELS = np.linspace(0, 1, 101)
+
+
+def run(**options):
+    settings = {"horizon": 120, "replications": 5000, "times": 5, "quantiles": LEVELS} | options
+    return jb.simulate({"a": jb.UCB(), "b": jb.Thompson()}, jb.Gaussian(MEANS), **settings)
+
+
+def assert_same(result, expected):
+    xr.testing.assert_equal(result.regret_quantile, expected.regret_quantile)
+    xr.testing.assert_allclose(result, expected, rtol=1e-9, atol=1e-12)
+
+
+@pytest.mark.parametrize(("threads", "call_work"), [(1, 2**25), (5, 2**19), (3, 2**16)])
+def test_any_chunk_size_slice_length_and_threads(monkeypatch, threads, call_work):
+    expected = run()
+    monkeypatch.setattr(cluster, "cores", lambda: threads)
+    monkeypatch.setattr(layout, "CPU", layout.CPU._replace(call_work=call_work))
+    assert_same(run(), expected)
+
+
+def test_the_accelerator_layout_gives_the_same_replications(monkeypatch):
+    def bernoulli():
+        bandit = jb.Bernoulli.grid([0.2, 0.5], [0.3, 0.4, 0.6])
+        return jb.simulate(
+            jb.Threshold(), bandit, horizon=103, replications=3000, times=7, quantiles=LEVELS
+        )
+
+    expected = bernoulli()
+    monkeypatch.setattr(layout, "local_hardware", lambda: layout.accelerator(2**28))
+    assert_same(bernoulli(), expected)
+
+
+def test_accelerator_blocks_follow_its_memory():
+    def cells(memory):
+        chosen = layout.Layout.of(layout.accelerator(memory), 1, 10**9, 2, 1000, 1)
+        return chosen.points * chosen.lanes * 2
+
+    assert 2**16 <= cells(2**31) < cells(2**34) < cells(2**36) <= 2**23
+
+
+@pytest.mark.parametrize("name", [*policies_for(1, 1, 1), *TWO_ARMED])
+def test_kernels_lower_for_cuda_with_no_callback_and_no_loop_over_lanes(name):
+    policy = (policies_for(0.5, 0.6, 0.1) | TWO_ARMED)[name]
+    cases = [(jb.Bernoulli([0.6, 0.5]), 4), (jb.Gaussian([0.6, 0.5]), 1)]
+    for bandit, batch in cases[: len(policy.families)]:
+        job = Job(
+            Grid(policy, bandit, jb.Schedule.of(24 * batch, batch)), np.array([24 * batch]), 0
+        )
+        chosen = layout.Layout.of(layout.accelerator(2**36), 1, 10**8, 2, 24, 1)
+        work = job.work(chosen, 0, layout.Chunk(range(1), range(chosen.lanes)))
+        call = jax.jit(
+            lambda work, stop, n=chosen.lanes: kernel.run_blocks(work, None, 0 * stop, stop, n, 1)
+        )
+        text = jax.export.export(call, platforms=["cuda"])(work, np.int32(24)).mlir_module()
+        assert "custom_call" not in text
+        assert text.count("stablehlo.while") == 3  # Over blocks, recorded times and steps.
+
+
+def command(*arguments, **environment):
+    words = ["-m", "jaxbandit", "compare", "--means", "0.5,0.45", "--policy", "UCB", "--json"]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    return subprocess.Popen(
+        [sys.executable, *words, *map(str, arguments)], env=os.environ | environment, **pipes
+    )
+
+
+def finished(process):
+    printed, errors = process.communicate(timeout=200)
+    assert process.returncode == 0, errors
+    return printed
+
+
+def assert_matches_one_process(folder, **settings):
+    expected = jb.simulate({"UCB": jb.UCB()}, jb.Bernoulli([0.5, 0.45]), times=100, **settings)
+    xr.testing.assert_allclose(
+        xr.load_dataset(folder / "compare.nc"), expected, rtol=1e-9, atol=1e-12
+    )
+
+
+def two_processes(*arguments):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        address = f"127.0.0.1:{free.getsockname()[1]}"
+    shared = "--coordinator", address, "--processes", 2, *arguments
+    return [command(*shared, "--process-id", index) for index in range(2)]
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 120
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+def test_four_devices(tmp_path):
+    finished(command("--out", tmp_path, JAX_NUM_CPU_DEVICES="4"))
+    assert_matches_one_process(tmp_path, horizon=1000)
+
+
+def test_two_processes_run_to_a_precision(tmp_path):
+    first, second = map(finished, two_processes("--out", tmp_path, "--target-se", 0.03))
+    assert json.loads(first)["results"][0]["regret_se"] <= 0.03
+    assert second == ""
+    assert_matches_one_process(tmp_path, horizon=1000, target_se=0.03)
+
+
+@pytest.mark.parametrize("victim", [1, pytest.param(0, marks=pytest.mark.slow)])
+def test_a_dead_process_ends_the_other(tmp_path, victim):
+    processes = two_processes(
+        "--replications", 2e9, "--checkpoint", tmp_path / "run", "--out", tmp_path
+    )
+    try:
+        wait_for(lambda: (tmp_path / "run").exists() and (tmp_path / "run.1").exists())
+        processes[victim].kill()
+        processes[1 - victim].communicate(timeout=120)
+        assert processes[1 - victim].returncode != 0
+    finally:
+        for process in processes:
+            process.kill()
+            process.communicate()
+
+
+def test_ctrl_c_ends_a_run_of_any_length(tmp_path):
+    process = command("--horizon", 2e9, "--checkpoint", tmp_path / "run", "--out", tmp_path)
+    try:
+        wait_for((tmp_path / "run").exists)
+        time.sleep(0.5)
+        process.send_signal(signal.SIGINT)
+        assert process.communicate(timeout=60) == ("", "")
+        assert process.returncode == 130
+    finally:
+        process.kill()
+
+
+@pytest.mark.parametrize("call_work", [2**19, 2**16])
+def test_resuming_after_many_interruptions_loses_and_repeats_nothing(
+    tmp_path, monkeypatch, call_work
+):
+    monkeypatch.setattr(layout, "CPU", layout.CPU._replace(call_work=call_work))
+    expected, dice = run(), random.Random(0)
+    save, saves = Checkpoint.save, []
+
+    def save_and_maybe_die(checkpoint, progress):
+        if dice.random() < 0.5:
+            raise KeyboardInterrupt
+        save(checkpoint, progress)
+        saves.append(progress.chunks_done)
+
+    monkeypatch.setattr(Checkpoint, "save_if_due", save_and_maybe_die)
+    result, attempts = None, 0
+    while result is None:
+        attempts += 1
+        try:
+            result = run(checkpoint=tmp_path / "run")
+        except KeyboardInterrupt:
+            continue
+    assert attempts > 2
+    assert saves == sorted(saves)
+    xr.testing.assert_identical(result, expected)
+    xr.testing.assert_identical(run(checkpoint=tmp_path / "run"), expected)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("horizon", "replications"), [(1000, 12_000_000), (30_000_000, 100)])
+def test_twenty_kills(tmp_path, horizon, replications):
+    path, dice, kills = tmp_path / "run", random.Random(0), 0
+    arguments = (
+        "--horizon",
+        horizon,
+        "--replications",
+        replications,
+        "--checkpoint",
+        path,
+        "--out",
+        tmp_path,
+    )
+    for _ in range(20 if horizon == 1000 else 5):
+        before = path.exists() and path.stat().st_mtime_ns
+        process = command(*arguments)
+        wait_for(lambda before=before: path.exists() and path.stat().st_mtime_ns != before)
+        time.sleep(dice.uniform(0, 1.6))
+        process.kill()
+        process.communicate()
+        kills += process.returncode == -signal.SIGKILL
+    assert kills == (20 if horizon == 1000 else 5)
+    finished(command(*arguments))
+    assert_matches_one_process(tmp_path, horizon=horizon, replications=replications)
+
+
+def test_foreign_and_damaged_checkpoints_are_left_alone(tmp_path):
+    def policy(sign):
+        return type(
+            "Mine", (jb.Policy,), {"choose": lambda _, seen, *rest: jb.Choice(sign * seen.means)}
+        )()
+
+    def simulate(rule=None, means=MEANS, **options):
+        jb.simulate(
+            rule or mine, jb.Bernoulli(means), **{"horizon": 50, "checkpoint": path} | options
+        )
+
+    path, mine = tmp_path / "run", policy(1)
+    simulate()
+    whole = path.read_bytes()
+    others = [
+        {"seed": 1},
+        {"horizon": 51},
+        {"replications": 9999},
+        {"means": MEANS[::-1]},
+        {"rule": policy(-1)},
+    ]
+    for other in others:
+        with pytest.raises(ValueError, match="another job"):
+            simulate(**other)
+        assert path.read_bytes() == whole
+    for damaged in b"", b"notes", whole[:-40], whole[:900] + b"\xff" * 8 + whole[908:]:
+        path.write_bytes(damaged)
+        with pytest.raises(ValueError, match="damaged"):
+            simulate()
+        assert path.read_bytes() == damaged
