@@ -5,11 +5,11 @@ from common import gaussian_set, panels, save, size, style
 
 import jaxbandit as jb
 
-batches = np.array(size([15, 20, 30, 50, 80, 120, 200], [4, 5, 6]))
+batches = np.array(size([15, 20, 30, 50, 80, 120, 200], [10]))
 solutions = [jb.minimax(gaussian_set(5, n), horizon=n, tolerance=1e-4) for n in batches.tolist()]
 risks = np.array([solution.scaled_lower for solution in solutions])
 # The loss from batching is close to linear in 1 / batches.
-fit = np.polynomial.Polynomial.fit(1 / batches[-4:], risks[-4:], 2)
+fit = np.poly1d(np.polyfit(1 / batches[-4:], risks[-4:], size(2, 0)))
 left, right = panels(2)
 inverse = np.linspace(0, 1 / batches[-4:][0], 50)
 left.plot(1 / batches, risks, "o", label="Minimax, g up to 5")

@@ -80,7 +80,7 @@ def test_names_stay_text_in_the_table(cli):
     [
         ("surface --horizon 0", "horizon must be a whole number from 1 to 2,147,483,647, got 0"),
         ("surface --horizon 2.5", "got 2.5"),
-        ("surface --horizon many", "many"),
+        ("surface --horizon many", "--horizon"),
         ("surface --policy Nope", "nor one of APT"),
         ("surface --policy NoMR", "eta"),
         ("surface --policy UCB(c=-1)", "c must"),

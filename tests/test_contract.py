@@ -94,7 +94,12 @@ def test_map_lanes_is_vmap():
 
 def test_indices_and_choices_by_hand():
     move = jb.step(jb.UCB(), [10, 1], [5, 0], horizon=100)
-    assert np.allclose(move.scores, [1.1925, 2.1899], atol=1e-4)
+    assert np.allclose(
+        move.scores, np.array([0.5, 0]) + np.sqrt(2 * np.log(12) / np.array([10, 1]))
+    )
+    problem = jb.Problem("bernoulli", np.full(2, 0.5), jb.Schedule.of(100))
+    at_11 = jb.Seen(problem, jnp.array([10, 1]), jnp.array([5, 0]), step=10, items=10)
+    assert np.allclose(jb.UCB().choose(at_11, None, None).scores, [1.1925, 2.1899], atol=1e-4)
     assert (move.arm, move.items, move.commit) == (1, 1, False)
     assert jb.step(Greedy(), [100, 2], [60, 1], horizon=200).arm == 0
     assert jb.step(Greedy(), [3, 0, 0], [3, 0, 0], horizon=9).chances.tolist() == [0, 0.5, 0.5]

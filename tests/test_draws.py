@@ -48,8 +48,8 @@ def test_beta_cdf_error_is_under_1e_5(a, b):
     z = np.linspace(-5, 5, 20001, dtype=np.float32)
     top, bottom = (np.array(quantiles.log_gamma_ratio(np.float32(x), z), float) for x in (a, b))
     weights = stats.norm.pdf(z[::20]) / stats.norm.pdf(z[::20]).sum()
-    chances = np.r_[1e-4, 0.01:1:0.02, 1 - 1e-4]
-    log_odds = special.logit(stats.beta.ppf(chances, a, b)) - np.log(a / b)
+    log_odds = np.linspace(-8, 8, 161) * np.sqrt(1 / a + 1 / b)
+    chances = stats.beta.cdf(special.expit(log_odds + np.log(a / b)), a, b)
     assert (np.diff(top[::20]) > 0).all()
     cdf = special.ndtr(np.interp(log_odds[:, None] + bottom[::20], top, z)) @ weights
     assert np.abs(cdf - chances).max() + 4 * special.ndtr(-5) < 1e-5  # As if all beyond were wrong.

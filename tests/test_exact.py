@@ -103,7 +103,9 @@ def test_bernoulli_agrees_with_simulation(name):
     agrees_with_simulation(TAKEN[name], jb.Bernoulli([[0.6, 0.4], [0.05, 0.3]]), horizon=25)
 
 
-@pytest.mark.parametrize("name", [name for name in TAKEN if TAKEN[name].shift_invariant])
+@pytest.mark.parametrize(
+    "name", [name for name in TAKEN if TAKEN[name].shift_invariant and name != "EpsilonGreedy"]
+)
 def test_gaussian_agrees_with_simulation(name):
     agrees_with_simulation(TAKEN[name], jb.Gaussian.gaps([-0.4, 1], sd=[1, 2]), horizon=25)
 

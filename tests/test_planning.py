@@ -207,7 +207,7 @@ def test_next_from_the_command_line_changes_no_file(cli, tmp_path):
     shutil.copy(SAVED, "plan.json")
     (tmp_path / "results.csv").write_text(CLEAN)
     assert cli("next", "plan.json", "--json")["next"] == {"A": 319, "B": 319}
-    assert "screening goes on" in cli("next", "plan.json", "results.csv").replace("\n", " ")
+    assert "Screening is over" in cli("next", "plan.json", "results.csv").replace("\n", " ")
     assert (tmp_path / "plan.json").read_bytes() == SAVED.read_bytes()
     assert (tmp_path / "results.csv").read_text() == CLEAN
     assert "missing.csv: No such file" in cli("next", "plan.json", "missing.csv", status=2)

@@ -84,6 +84,8 @@ def test_kernels_lower_for_cuda_with_no_callback_and_no_loop_over_lanes(name):
 def command(*arguments, **environment):
     words = ["-m", "jaxbandit", "compare", "--means", "0.5,0.45", "--policy", "UCB", "--json"]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    # A shell's background jobs ignore SIGINT, and their children would too.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     return subprocess.Popen(
         [sys.executable, *words, *map(str, arguments)], env=os.environ | environment, **pipes
     )

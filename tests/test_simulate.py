@@ -22,7 +22,7 @@ def test_dimensions_follow_policy_parameters_bandit(tmp_path):
     )
     # Another block shape may round a near-tie the other way.
     assert result.regret.sel(policy="=ucb", c=0.5, gap=0.5).values == pytest.approx(
-        alone.regret, 2e-3
+        alone.regret.item(), 2e-3
     )
     result.to_netcdf(tmp_path / "result.nc")
     xr.testing.assert_identical(xr.load_dataset(tmp_path / "result.nc"), result)
@@ -41,7 +41,7 @@ def test_knowledge_follows_the_grid():
     bandit = jb.Bernoulli.grid([0, 0.25, 0.75], [0, 0.5])
     result = jb.simulate(jb.NoMR(eta=jb.known.within_gap(0.5)), bandit, horizon=50)
     alone = jb.simulate(jb.NoMR(eta=0.625), jb.Bernoulli([0.75, 0.5]), horizon=50)
-    assert result.regret.sel(mean_1=0.75, mean_2=0.5) == pytest.approx(alone.regret, 1e-9)
+    assert result.regret.sel(mean_1=0.75, mean_2=0.5) == pytest.approx(alone.regret.item(), 1e-9)
     with pytest.raises(ValueError, match="eta, at every point"):
         jb.simulate(jb.NoMR(eta=lambda means: means.min()), bandit, horizon=50)
 
@@ -64,7 +64,6 @@ def test_curves_quantiles_pairs_and_trajectories_describe_the_same_replications(
     for policy in range(2):
         curve = np.interp([2, 8, 10, 45], ends, np.r_[0, paths[policy].mean(axis=0)])
         assert np.allclose(result.regret_curve[policy], curve)
-    assert len(np.unique(result.trajectory_reward[0], axis=0)) == 300
 
 
 @pytest.mark.parametrize("arms", [2, 5, 21, 150])
@@ -105,12 +104,13 @@ def test_gaussian_rewards_are_not_clipped():
     result = jb.simulate(jb.UCB(), jb.Gaussian([0.9, 0.1], sd=0.5), horizon=2, trajectories=10_000)
     for arm, mean in enumerate([0.9, 0.1]):
         rewards = result.trajectory_reward.values[result.trajectory_arm == arm]
+        assert len(np.unique(rewards)) > 9990, "replications share a stream"
         assert stats.kstest(rewards, stats.norm(mean, 0.5).cdf).pvalue > 1e-3
 
 
 def test_large_means_do_not_swallow_the_gap():
     bandit = jb.Gaussian([[1e6, 1e6 + 0.1], [0, 0.1]])
-    far, near = jb.simulate(jb.UCB(), bandit, horizon=500).regret
+    far, near = jb.simulate(jb.UCB(), bandit, horizon=500).regret.values
     assert far == pytest.approx(near, 1e-3)
     with pytest.raises(ValueError, match="too large"):
         jb.simulate(jb.RS(eta=1e6), bandit, horizon=500)
@@ -175,7 +175,7 @@ def test_run_to_a_precision():
     result = jb.simulate(jb.UCB(), TWO, horizon=50, target_se=0.002)
     assert 0.0017 < result.regret_se <= 0.002
     plain = jb.simulate(jb.UCB(), TWO, horizon=50, replications=result.attrs["replications"])
-    assert result.regret == pytest.approx(plain.regret, 1e-9)
+    assert result.regret == pytest.approx(plain.regret.item(), 1e-9)
     capped = jb.simulate(jb.UCB(), TWO, horizon=50, target_se=1e-6, replications=30_000)
     assert capped.attrs["replications"] == 30_000
 

@@ -37,7 +37,7 @@ def fit_normal(degree=10):
     print(f"# CDF error {error:.1e}\n_NORMAL = {rounded(coefficients)}")
 
 
-def fit_gamma(degree=8, terms=3):
+def fit_gamma(degree=9, terms=3):
     z, spread = np.meshgrid(np.linspace(-6.4, 6.4, 161), np.linspace(0.02, 1, 40))
     z, spread = z.ravel(), spread.ravel()
     shape = spread**-2
@@ -46,7 +46,9 @@ def fit_gamma(degree=8, terms=3):
     density = stats.gamma.pdf(quantile, shape) * quantile
     powers = [(i, (i if i > 1 else i + 2) + 2 * j) for i in range(degree + 1) for j in range(terms)]
     basis = np.stack([z**i * spread**j for i, j in powers], axis=1)
-    coefficients, error = minimax_fit(basis, log_ratio - z * spread, density + 2e-6 / spread)
+    coefficients, error = minimax_fit(
+        basis, log_ratio - z * spread, density + np.where(z > 0, 3e-5, 2e-6) / spread
+    )
     print(f"# CDF error {error:.1e}\n_GAMMA = (")
     for row in coefficients.reshape(degree + 1, terms):
         print(f"    {rounded(row)},")

@@ -1,6 +1,7 @@
 """Options that several commands share, and their conversion to the package's arguments."""
 
 import dataclasses
+import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -120,6 +121,7 @@ def plain_number(value: float | None) -> Any:
 def join_cluster(coordinator: str | None, processes: int | None, process_id: int | None) -> bool:
     """Connect to the other processes, if there are any. Returns whether this one reports."""
     import jax
+    from jax.experimental import multihost_utils
 
     if coordinator == "slurm":
         jax.distributed.initialize(
@@ -131,4 +133,11 @@ def join_cluster(coordinator: str | None, processes: int | None, process_id: int
         jax.distributed.initialize(
             coordinator, processes, process_id, heartbeat_timeout_seconds=_HEARTBEAT_SECONDS
         )
+    if coordinator:
+        # The transport announces itself on standard output, which is for the result alone.
+        result_stream = os.dup(1)
+        os.dup2(2, 1)
+        multihost_utils.sync_global_devices("connected")
+        os.dup2(result_stream, 1)
+        os.close(result_stream)
     return jax.process_index() == 0

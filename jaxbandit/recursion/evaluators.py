@@ -112,8 +112,8 @@ class OnDifference(Recursion):
 
     def failure(self) -> ValueError:
         return NotExactError(
-            f"{self.name} returned NaN, or is not a rule with one switch between the arms and "
-            "one commitment limit on each side, which exact needs on Gaussian arms"
+            f"{self.name} returned NaN, or is not a deterministic rule with one switch "
+            "and one commitment limit on each side, which exact needs on Gaussian arms"
         )
 
 

@@ -32,12 +32,10 @@ _LBFGS = optax.scale_by_lbfgs()
 _adam_update, _lbfgs_update = outermost_jit(_ADAM.update), outermost_jit(_LBFGS.update)
 
 
-def descend(
-    slope: Slope, space: Coordinates, point: np.ndarray, steps: int, since: float = 0
-) -> list[Reading]:
-    """Adam with a falling rate, from the share `since` of its course."""
+def descend(slope: Slope, space: Coordinates, point: np.ndarray, steps: int) -> list[Reading]:
+    """Adam with a falling rate."""
     state, path = _ADAM.init(point.astype(np.float32)), []
-    for done in np.linspace(since, 1, steps):
+    for done in np.linspace(0, 1, steps):
         path.append(slope(point, done))
         direction, state = _adam_update(path[-1].gradient.astype(np.float32), state)
         rate = _LAST_RATE + (_FIRST_RATE - _LAST_RATE) * (1 - done) ** 2

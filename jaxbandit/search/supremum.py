@@ -125,14 +125,17 @@ class Search:
         return WorstCase(regret, error, *scaled, bandit.means, "simulate", self.replications)
 
     def ridge(self, exactly: bool) -> Bandit:
-        """The worst means at each gap of the coarse lattice. Every peak lies near one."""
+        """At each gap of the coarse lattice: the worst means, and those at the middle level."""
         effort, judge = (_EXACT, self._exact_judge()) if exactly else (_SIMULATED, self._simulate)
         lattice = self.coverage.lattice(
             effort.levels, effort.gaps_per_octave * (2 if exactly else 1)
         )
         lattice = lattice.reshape(-1, *lattice.shape[2:])
         regret = judge(self.coverage.bandit(lattice), effort.coarse_share)
-        return self.coverage.bandit(lattice[regret.argmax(axis=0), np.arange(lattice.shape[1])])
+        ridge = [lattice[regret.argmax(axis=0), np.arange(lattice.shape[1])]]
+        if self.coverage.has_level:  # Where a good policy's peaks usually lie, unlike a poor one's.
+            ridge.append(lattice[effort.levels // 2])
+        return self.coverage.bandit(np.concatenate(ridge))
 
     def _exact_judge(self) -> Judge:
         if following(self._policy):

@@ -105,14 +105,13 @@ class _Tuner:
         goal, exactly = self._goal, self._exactly
         given = goal.measure(self._given, exactly)
         best, best_policy = given, self._given
-        path: list[Reading] = []
         tracked = goal.tracked(self._given, exactly, earlier=None)
         for _ in range(_MOST_ROUNDS):
             slope = self._slope(tracked)
-            path += self._refine(slope, path[-1].point) if path else self._explore(slope)
+            path = self._explore(slope)
             policy = self._settled(path[-1].point)
             measured = goal.measure(policy, exactly)
-            if measured.regret < best.regret:
+            if measured.regret < best.regret * (1 - 1e-5):  # Less than that is rounding.
                 best, best_policy = measured, policy
             # The worst means move with the policy, and may have left the tracked ones behind.
             if not goal.has_moved(policy, tracked, measured, exactly):
@@ -136,12 +135,7 @@ class _Tuner:
             trials = list(pool.map(lambda start: descend(slope, space, start, 15), starts))
         # The user's own start is kept unless another is clearly better.
         best = min(trials, key=lambda path: path[-1].regret * (0.98 if path is trials[0] else 1))
-        return best + self._refine(slope, best[-1].point)
-
-    def _refine(self, slope: Slope, point: np.ndarray) -> list[Reading]:
-        if self._rough:
-            return descend(slope, self._space, point, 25, since=0.5)
-        return converge(slope, self._space, point)
+        return best + converge(slope, space, best[-1].point)
 
     def _settled(self, point: np.ndarray) -> Policy:
         space = self._space
