@@ -21,7 +21,7 @@ def _rate(policy, bandit, batch_size):
     def run(replications):
         return jb.simulate(policy, bandit, replications=replications, **settings)
 
-    return timing.best_rates([(run, 1024)], duration=0.2, rounds=3)[0] * steps / 1e6
+    return timing.best_rates([(run, 1024)], duration=0.12, rounds=2)[0] * steps / 1e6
 
 
 def run():

@@ -20,7 +20,7 @@ def seconds(function):
     return time.perf_counter() - began
 
 
-def best_rates(runs, duration=0.4, rounds=5):
+def best_rates(runs, duration=0.4, rounds=3):
     """Replications a second of each `run(replications)`, at its best.
 
     Each gets work for about `duration` seconds. They take turns, so that a busy spell on the

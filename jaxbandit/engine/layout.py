@@ -91,7 +91,9 @@ class Layout(NamedTuple):
         record_cells = hardware.record_cells // (1 if steps < 256 else 8)
         room = max(1, min(256, record_cells // (cells * times)))
         slice_steps = hardware.call_work // max(cells, 256)
-        blocks = max(1, min(room, slice_steps // steps))
+        # A modest job is cut finer, to keep every core busy, but not so fine that calls dominate.
+        share = math.ceil(points / together) * math.ceil(replications / lanes) // 16
+        blocks = max(1, min(room, slice_steps // steps, max(share, slice_steps // steps // 8)))
         return cls(together, lanes, room, blocks, max(1, slice_steps), hardware.unroll)
 
     def chunks(self, points: int, group: int, replications: range) -> Iterator[Chunk]:
