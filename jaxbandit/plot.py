@@ -1,5 +1,8 @@
 """Figures. Each function draws on `ax`, or on a new figure, and returns the Axes."""
 
+# The solvers and the planner are named through `jb`, so that plain plots need not import them.
+from __future__ import annotations
+
 import itertools
 from typing import Any
 
@@ -8,12 +11,9 @@ import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
 
+import jaxbandit as jb
 from jaxbandit.core.policy import Policy
-from jaxbandit.planning.designing import loss_curve
-from jaxbandit.planning.plans import Plan
 from jaxbandit.search.decisions import decision_map
-from jaxbandit.search.game import Minimax
-from jaxbandit.search.tuning import Tuned
 
 __all__ = ["boundary", "curves", "descent", "losses", "prior", "surface"]
 
@@ -100,7 +100,7 @@ def boundary(policy: Policy, *, horizon: int, ax: Axes | None = None, **problem:
     return ax
 
 
-def prior(solution: Minimax, ax: Axes | None = None) -> Axes:
+def prior(solution: jb.Minimax, ax: Axes | None = None) -> Axes:
     """The least favourable prior: stems by gap, or a map over the two rates."""
     weights = solution.prior
     if weights.ndim == 2:
@@ -120,7 +120,7 @@ def prior(solution: Minimax, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def descent(tuned: Tuned, landscape: xr.DataArray | None = None, ax: Axes | None = None) -> Axes:
+def descent(tuned: jb.Tuned, landscape: xr.DataArray | None = None, ax: Axes | None = None) -> Axes:
     """The path of a tuning over a landscape of two of its parameters, or its regret by step."""
     history = tuned.history
     if landscape is None:
@@ -166,9 +166,9 @@ def descent(tuned: Tuned, landscape: xr.DataArray | None = None, ax: Axes | None
     return ax
 
 
-def losses(plan: Plan, ax: Axes | None = None) -> Axes:
+def losses(plan: jb.Plan, ax: Axes | None = None) -> Axes:
     """A plan's expected loss against the gap, below its worst case and beside an even split."""
-    experiment, curve = plan.experiment, loss_curve(plan)
+    experiment, curve = plan.experiment, jb.loss_curve(plan)
     ax = curves(curve, "regret", ax=ax)
     ax.lines[-1].set_label("This plan")
     ax.axhline(plan.loss, color=_COLOURS[1], linestyle="--", linewidth=1.2, label="Its worst case")

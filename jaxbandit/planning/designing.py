@@ -120,7 +120,7 @@ def _tuned(experiment: Experiment, seed: int) -> Adaptive:
     # At the largest gap, the first look alone then costs about as much as the worst case.
     first = min(1.5 / gap, split / 2) * items
     start = Adaptive(
-        alpha=0.75, split=split, first=first if looks > 1 else 1e-3, looks=looks, batches=batches
+        alpha=0.75, split=split, first=first if looks > 1 else None, looks=looks, batches=batches
     )
     names = ["alpha", "split", "first"][: 3 if looks > 1 else 2]
     tuned = tune(

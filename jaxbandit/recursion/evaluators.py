@@ -16,6 +16,8 @@ from jaxbandit.recursion import on_counts, on_difference
 MOST_CELLS = 40_000_000
 #: Work is counted in cell updates, of which a core does about a billion a second.
 MOST_WORK = 3e11
+#: Past this, the Gaussian recursion's rounding adds up to more than 3e-4 in scaled regret.
+MOST_STAGES = 50_000
 _WORST_LEAK = 1e-3
 _FINEST = 32
 _GAPS_PER_PASS = 127
@@ -72,6 +74,11 @@ class OnDifference(Recursion):
             raise NotExactError(
                 "on Gaussian arms exact needs a shift-invariant policy with an opening round, "
                 f"which {self.name} is not"
+            )
+        if len(self.stages.step) > MOST_STAGES:
+            raise NotExactError(
+                f"the recursion would take {len(self.stages.step):,} stages, "
+                f"and the limit is {MOST_STAGES:,}"
             )
         # Three breaks need fewer panels each than one does. Over many stages, errors add up.
         panels, many, cost = (4, 1000, 4000.0) if setup.commits else (8, 64, 160.0)

@@ -87,13 +87,8 @@ class _Tuner:
     def __init__(
         self, policy: Policy, goal: Goal, space: Coordinates, exactly: bool, bar: Any
     ) -> None:
-        self._given, self._goal, self._space, self._exactly, self._bar = (
-            policy,
-            goal,
-            space,
-            exactly,
-            bar,
-        )
+        self._given, self._goal, self._space = policy, goal, space
+        self._exactly, self._bar = exactly, bar
         smooth = smooth_params(policy, goal.family) if exactly else set()
         where = [
             range(at.start, at.stop) for name, at in space.slices.items() if name not in smooth
@@ -109,7 +104,9 @@ class _Tuner:
         for _ in range(_MOST_ROUNDS):
             slope = self._slope(tracked)
             path = self._explore(slope)
-            policy = self._settled(path[-1].point)
+            policy = self._settled(
+                [reading for reading in path if reading.regret < np.inf][-1].point
+            )
             measured = goal.measure(policy, exactly)
             if measured.regret < best.regret * (1 - 1e-5):  # Less than that is rounding.
                 best, best_policy = measured, policy
@@ -127,10 +124,8 @@ class _Tuner:
         if self._rough:  # These gradients are dear and already smoothed, so one descent must do.
             steps = (15 if self._exactly else 40) + 10 * min(size, 5)
             return [slope(space.start, 0), *descend(slope, space, scouts[0], steps)]
-        starts = [
-            space.start,
-            *[point for point in scouts if point is not space.start][: min(size, 3)],
-        ]
+        others = [point for point in scouts if point is not space.start]
+        starts = [space.start, *others[: min(size, 3)]]
         with ThreadPoolExecutor(cores()) as pool:
             trials = list(pool.map(lambda start: descend(slope, space, start, 15), starts))
         # The user's own start is kept unless another is clearly better.
@@ -174,7 +169,6 @@ class _Tuner:
                 # Scouts and the first step share their noise, so that they can be compared.
                 entropy = goal.seed, self._evaluations if done else 0
                 keys = np.random.SeedSequence(entropy).generate_state(2 * _PARTS).reshape(_PARTS, 2)
-                gradient.lower(*arguments, keys[0]).compile()
                 with ThreadPoolExecutor(cores()) as pool:
                     parts = list(
                         pool.map(lambda key: jax.device_get(gradient(*arguments, key)), keys)
@@ -182,11 +176,13 @@ class _Tuner:
             (smoothed, regret), direction = jax.tree.map(
                 lambda *each: np.mean(each, 0, np.float64), *parts
             )
-            if not np.isfinite([regret, *direction]).all():
-                if self._exactly:
-                    raise NotExactError(f"the exact gradient fails at {self._space.policy(point)}")
-                raise unusable_choice(self._given)
-            return Reading(point, float(regret), float(smoothed), direction)
+            if np.isfinite([regret, *direction]).all():
+                return Reading(point, float(regret), float(smoothed), direction)
+            if point is not self._space.start:  # A scout may stray where the policy breaks down.
+                return Reading(point, np.inf, np.inf, np.zeros_like(point))
+            if self._exactly:
+                raise NotExactError(f"the recursion has no gradient at {self._given}")
+            raise unusable_choice(self._given)
 
         return slope
 
