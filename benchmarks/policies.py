@@ -21,7 +21,9 @@ def _rate(policy, bandit, batch_size):
     def run(replications):
         return jb.simulate(policy, bandit, replications=replications, **settings)
 
-    return timing.best_rates([(run, 1024)], duration=0.12, rounds=2)[0] * steps / 1e6
+    # Those two need enough replications to outweigh solving their boundary.
+    start = 2**20 if steps < timing.HORIZON else 1024
+    return timing.best_rates([(run, start)], duration=0.12, rounds=2)[0] * steps / 1e6
 
 
 def run():

@@ -7,7 +7,7 @@ from common import gaussian_set, panels, save, shade_bracket, size, style
 import jaxbandit as jb
 
 alphas, ax, rows = size(np.r_[0.45:0.755:0.02], [0.5, 0.584]), panels(), []
-for horizon in size([100, 1000, 10_000], [20]):
+for horizon in size([100, 1000, 5000], [20]):
     over = gaussian_set(16, horizon)
     worst = [
         jb.worst_case(jb.Threshold(a), over, horizon=horizon, method="exact").scaled_regret
