@@ -6,7 +6,7 @@ from common import gaussian_set, panels, save, size, style
 import jaxbandit as jb
 
 batches = np.array(size([15, 20, 30, 50, 80, 120], [10]))
-solutions = [jb.minimax(gaussian_set(5, n), horizon=n, tolerance=1e-4) for n in batches.tolist()]
+solutions = [jb.minimax(gaussian_set(5, n), horizon=n) for n in batches.tolist()]
 risks = np.array([solution.scaled_lower for solution in solutions])
 # The loss from batching is close to linear in 1 / batches.
 fit = np.poly1d(np.polyfit(1 / batches[-4:], risks[-4:], size(2, 0)))

@@ -14,21 +14,19 @@ _UNROLLED = 16
 _GROUPS = 8
 
 
-def eligible(choice: Choice) -> Array:
-    """The weight of each arm with the largest score, and zero for the rest."""
-    top = choice.scores == _largest(choice.scores)
-    return top.astype(jnp.int32) if choice.weights is None else jnp.where(top, choice.weights, 0)
-
-
 def chances(choice: Choice) -> Array:
     """The probability of playing each arm; NaN if the choice is unusable."""
-    weights = eligible(choice).astype(jnp.float32)
+    scores = choice.scores
+    # XLA may compute a score twice, rounded differently, so that it falls short of the maximum.
+    # The recursions would lose that probability; comparing the two arms directly cannot.
+    top = scores >= scores[::-1] if len(scores) == 2 else scores == _largest(scores)
+    weights = _weighted(top, choice.weights).astype(jnp.float32)
     return weights / _total(weights)
 
 
 def pick(choice: Choice, uniform: Array) -> Array:
     """The arm played. An unusable choice gives a number past the last arm."""
-    return _draw(eligible(choice), uniform)
+    return _draw(_weighted(choice.scores == _largest(choice.scores), choice.weights), uniform)
 
 
 def leaders(counts: Array, totals: Array) -> Array:
@@ -45,6 +43,11 @@ def of_arm(values: Array, arm: Array) -> Array:
     for index in range(1, len(values)):
         chosen = jnp.where(arm == index, values[index], chosen)
     return chosen
+
+
+def _weighted(top: Array, weights: Array | None) -> Array:
+    """The weight of each arm with the largest score, and zero for the rest."""
+    return top.astype(jnp.int32) if weights is None else jnp.where(top, weights, 0)
 
 
 def _largest(values: Array) -> Array:

@@ -48,7 +48,10 @@ class RS(Policy):
     eta: float = param(tune=False)
 
     def choose(self, seen: Seen, prepared: None, noise: Noise) -> Choice:
-        return Choice(seen.n * seen.excess(self.eta))
+        surplus = seen.totals - seen.n * self.eta
+        # Different counts can tie, as 3 of 5 and 7 of 10 do at 0.8. Rounding must not part them.
+        slack = 2e-7 * jnp.abs(self.eta) * seen.t
+        return Choice(jnp.minimum(surplus, surplus.max() - slack))
 
 
 def exploit_or_explore(seen: Seen, level: Array | float, weights: Array | None) -> Choice:
