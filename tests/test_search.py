@@ -83,6 +83,13 @@ def test_gaussian_minimax(batches, limit, expected):
         assert solution.prior[abs(solution.prior.gap) > 0.4].sum() == pytest.approx(0.44, abs=0.02)
 
 
+def test_the_boundary_stays_in_order_over_many_batches():
+    """The fewer items an arm has had, the more it may trail and still be played."""
+    policy = jb.BatchBayes()
+    limit = policy.prepare(jb.Problem("gaussian", np.ones(2), jb.Schedule.of(80))).limit
+    assert (np.diff(limit[:-1], axis=1) > -0.05).all()
+
+
 def test_gaussian_bayes():
     solution = jb.bayes(scaled_gaps([-3.71, 3.71], 15), horizon=15)
     assert solution.scaled_regret == pytest.approx(0.69367, abs=1e-4)

@@ -13,8 +13,6 @@ from jax import Array, lax
 from jaxbandit.core import mesh
 from jaxbandit.core.stages import Stages
 
-_PANELS = 8
-
 
 class Boundary(NamedTuple):
     """Take the first arm when d exceeds `limit`. Arrays are [decisions, states].
@@ -43,6 +41,8 @@ def bayes_boundary(stages: Stages, sd: Array, gaps: Array, weights: Array) -> Bo
     if len(stages.step) == 1:
         return Boundary(jnp.zeros((1, 2), jnp.float32), jnp.zeros((1, 2), jnp.float32))
     spread, kernel = mesh.spreads(stages, sd)
+    # With more batches each matters less, and its effect must stay above the mesh's error.
+    panels = min(max(8, round(1.8 * len(stages.step) ** 0.5)), 24)
     # The loss per unit share of choosing each arm, by gap.
     losses = weights * jnp.maximum(jnp.stack([-gaps, gaps]), 0)
 
@@ -59,7 +59,7 @@ def bayes_boundary(stages: Stages, sd: Array, gaps: Array, weights: Array) -> Bo
 
         def risks(d: Array) -> Array:
             now = (losses[..., None] * jnp.exp(log_likelihood(d))).sum(1) * share / spread
-            whole = jnp.ones(2 * _PANELS, jnp.float32)
+            whole = jnp.ones(2 * panels, jnp.float32)
             return now + jax.vmap(mesh.smooth, (0, 0, None, None, 0))(*later, whole, d, kernel)
 
         def advantage(d: Array) -> Array:
@@ -72,7 +72,7 @@ def bayes_boundary(stages: Stages, sd: Array, gaps: Array, weights: Array) -> Bo
         )
         limit, _ = mesh.crossing(advantage, greedy, spread, reach=6, rounds=3)
         edges = mesh.graded_edges(
-            limit[None], spread, jnp.maximum(kernel.min(), spread / 8), _PANELS
+            limit[None], spread, jnp.maximum(kernel.min(), spread / 8), panels
         )
         return limit, (edges, risks(mesh.nodes(edges)).min(axis=0))
 
@@ -84,7 +84,7 @@ def bayes_boundary(stages: Stages, sd: Array, gaps: Array, weights: Array) -> Bo
         limit, now = jax.vmap(solve, (0, 1, None, 0))(spread, kernel, share, reached)
         return now, limit
 
-    width, count = stages.first.shape[1], 2 * _PANELS
+    width, count = stages.first.shape[1], 2 * panels
     edges = jnp.broadcast_to(jnp.arange(count + 1, dtype=jnp.float32), (width, count + 1))
     end = edges, jnp.zeros((width, 4 * count + 1), jnp.float32)
     shares = (stages.more[1:] / stages.items[-1]).astype(jnp.float32)
