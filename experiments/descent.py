@@ -18,7 +18,7 @@ def worst(alpha, split):
     return regret.max() / horizon**0.5
 
 
-axes = {"alpha": np.geomspace(0.2, 3, size(48, 6)), "split": np.geomspace(0.012, 0.7, size(48, 6))}
+axes = {"alpha": np.geomspace(0.2, 3, size(32, 6)), "split": np.geomspace(0.012, 0.7, size(32, 6))}
 values = [[float(worst(alpha, split)) for split in axes["split"]] for alpha in axes["alpha"]]
 landscape, ax, rows = (
     xr.DataArray(values, coords=axes, name="Worst-case scaled regret"),

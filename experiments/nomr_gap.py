@@ -24,6 +24,8 @@ for ax, family in zip(panels(2), (jb.Gaussian, jb.Bernoulli), strict=True):
         )
     title = f"{family.__name__} arms, N = {horizon:,}"
     style(ax, xscale="log", yscale="log", xlabel="Gap", ylabel="Regret", title=title)
+    ax.set_xticks([0.02, 0.05, 0.1, 0.2, 0.5], [0.02, 0.05, 0.1, 0.2, 0.5])
+    ax.minorticks_off()
     rows += zip(
         [family.__name__] * len(gaps),
         gaps,

@@ -9,6 +9,7 @@ from typing import Any
 import matplotlib.pyplot as plt
 import numpy as np
 import xarray as xr
+from matplotlib import ticker
 from matplotlib.axes import Axes
 
 import jaxbandit as jb
@@ -153,6 +154,7 @@ def descent(tuned: jb.Tuned, landscape: xr.DataArray | None = None, ax: Axes | N
             yscale=_scale(landscape[y].values),
         )
         ax.set_autoscale_on(False)
+        _plain_log_ticks(ax)
     ax.plot(history[x], history[y], ".-", color="white", linewidth=1, markersize=3)
     ax.plot(history[x][0], history[y][0], "o", color="white", markeredgecolor="black")
     ax.plot(
@@ -192,9 +194,21 @@ def _heat_map(ax: Axes, data: xr.DataArray, label: str, **colours: Any) -> None:
     cells = ax.pcolormesh(x, y, data.T, shading="nearest", rasterized=True, **colours)
     ax.figure.colorbar(cells, ax=ax, label=label)
     ax.set(xlim=(x.min(), x.max()), ylim=(y.min(), y.max()), xscale=_scale(x), yscale=_scale(y))
+    _plain_log_ticks(ax)
+
+
+def _plain_log_ticks(ax: Axes) -> None:
+    """Over a decade or two, Matplotlib's own labels run into each other."""
+    for axis in ax.xaxis, ax.yaxis:
+        low, high = axis.get_view_interval()
+        if axis.get_scale() == "log" and high < 150 * low:
+            axis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5)))
+            axis.set_major_formatter("{x:,g}")
+            axis.set_minor_formatter(ticker.NullFormatter())
 
 
 def _finish_lines(ax: Axes) -> None:
+    _plain_log_ticks(ax)
     ax.spines[["top", "right"]].set_visible(False)
     ax.grid(alpha=0.25, linewidth=0.6)
 

@@ -130,7 +130,8 @@ class _Tuner:
             trials = list(pool.map(lambda start: descend(slope, space, start, 15), starts))
         # The user's own start is kept unless another is clearly better.
         best = min(trials, key=lambda path: path[-1].regret * (0.98 if path is trials[0] else 1))
-        return best + converge(slope, space, best[-1].point)
+        jump = [] if best is trials[0] else trials[0][:1]
+        return jump + best + converge(slope, space, best[-1].point)
 
     def _settled(self, point: np.ndarray) -> Policy:
         space = self._space
