@@ -31,11 +31,12 @@ class Setup(NamedTuple):
     def commits(self) -> bool:
         """Whether a policy with no noise or state ever returns a `commit`."""
 
-        def choose(counts: Array) -> Choice:
-            seen = Seen(self.problem, counts, counts, counts[0], counts[0])
-            return self.policy.choose(seen, self.prepared, Noise(None, None))
+        def choose(setup: Setup, counts: Array) -> Choice:
+            seen = Seen(setup.problem, counts, counts, counts[0], counts[0])
+            return setup.policy.choose(seen, setup.prepared, Noise(None, None))
 
-        return jax.eval_shape(choose, np.ones(self.problem.arms, np.int32)).commit is not None
+        counts = np.ones(self.problem.arms, np.int32)
+        return jax.eval_shape(choose, narrow(self), counts).commit is not None
 
     def consult(self, seen: Seen, noise: Noise, opening: Any) -> Choice:
         """The policy's choice, overruled in the opening round and turned to the leader on commit.
