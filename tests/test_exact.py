@@ -143,6 +143,13 @@ def test_a_users_policy_against_every_path():
     assert np.allclose(result.pulls.sel(arm=0), first_pulls(0, 0, 0, 0), 0, 1e-5)
 
 
+def test_a_grid_too_large_for_one_table_of_rates():
+    p, q = np.linspace(0, 1, 700)[:, None], np.linspace(0, 1, 600) ** 2
+    result = jb.exact(jb.UCB(c=0), jb.Bernoulli.grid(p.ravel(), q), horizon=3)
+    # The third item follows the first two, and a coin if they tie.
+    assert np.allclose(result.pulls.sel(arm=0), 1.5 + (p - q) / 2, 0, 1e-5)
+
+
 def test_a_rule_with_many_switches_goes_to_simulation():
     class Wavy(jb.Policy):
         shift_invariant = True

@@ -4,6 +4,7 @@ import functools
 import itertools
 
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 from jaxbandit.core.policy import Choice
@@ -16,17 +17,28 @@ _GROUPS = 8
 
 def chances(choice: Choice) -> Array:
     """The probability of playing each arm; NaN if the choice is unusable."""
-    scores = choice.scores
+    if len(choice.scores) == 2:
+        return jnp.stack(two_chances(choice))
+    weights = _weights(choice).astype(jnp.float32)
+    return weights / _total(weights)
+
+
+def two_chances(choice: Choice) -> tuple[Array, Array]:
+    """`chances` for two arms, kept apart because XLA does not vectorise their joint form."""
     # XLA may compute a score twice, rounded differently, so that it falls short of the maximum.
     # The recursions would lose that probability; comparing the two arms directly cannot.
-    top = scores >= scores[::-1] if len(scores) == 2 else scores == _largest(scores)
-    weights = _weighted(top, choice.weights).astype(jnp.float32)
-    return weights / _total(weights)
+    first, second = choice.scores
+    weights = np.ones(2, np.float32) if choice.weights is None else choice.weights
+    one, other = (
+        jnp.where(first >= second, weights[0], 0),
+        jnp.where(second >= first, weights[1], 0),
+    )
+    return one / (one + other), other / (one + other)
 
 
 def pick(choice: Choice, uniform: Array) -> Array:
     """The arm played. An unusable choice gives a number past the last arm."""
-    return _draw(_weighted(choice.scores == _largest(choice.scores), choice.weights), uniform)
+    return _draw(_weights(choice), uniform)
 
 
 def leaders(counts: Array, totals: Array) -> Array:
@@ -45,9 +57,10 @@ def of_arm(values: Array, arm: Array) -> Array:
     return chosen
 
 
-def _weighted(top: Array, weights: Array | None) -> Array:
+def _weights(choice: Choice) -> Array:
     """The weight of each arm with the largest score, and zero for the rest."""
-    return top.astype(jnp.int32) if weights is None else jnp.where(top, weights, 0)
+    top = choice.scores == _largest(choice.scores)
+    return top.astype(jnp.int32) if choice.weights is None else jnp.where(top, choice.weights, 0)
 
 
 def _largest(values: Array) -> Array:

@@ -134,8 +134,8 @@ class OnCounts(Recursion):
         super().__init__(setup, pure)
         stages = self.stages
         self._phases = on_counts.phases(stages, growing=False)
-        *_, width, self._side = self._phases[-1]
-        if (cells := width * self._side**2) > MOST_CELLS:
+        self._side = self._phases[-1].side
+        if (cells := self._phases[-1].width * self._side**2) > MOST_CELLS:
             raise NotExactError(
                 f"the exact lattice would hold {cells:.2g} states at once, "
                 f"and the limit is {MOST_CELLS:.0e}"
@@ -153,14 +153,15 @@ class OnCounts(Recursion):
     def worse_arm(self, means: np.ndarray) -> tuple[Array, Array]:
         numpy = jnp if self._pure else np
         counts = self.stages.first[-1], self.stages.items[-1] - self.stages.first[-1]
-        parts = []
-        for _, rates, index in on_counts.rate_products(means):
+        weigh, parts, order = self._compiled(on_counts.weigh), [], []
+        for points, rates, index in on_counts.rate_products(means):
+            order.append(points)
             tables = [
                 on_counts.binomial_table(n, self._padded(p), self._side)
                 for n, p in zip(counts, rates, strict=True)
             ]
-            parts.append([numpy.asarray(on_counts.weigh(x, *tables))[index] for x in self._given])
-        share, lead = map(numpy.concatenate, zip(*parts, strict=True))
+            parts.append(numpy.asarray(weigh(self._given, *tables))[:, *index])
+        share, lead = numpy.concatenate(parts, axis=1)[:, np.argsort(np.concatenate(order))]
         first_worse = means[:, 0] < means[:, 1]
         return numpy.where(first_worse, share, 1 - share), numpy.where(first_worse, lead, 1 - lead)
 

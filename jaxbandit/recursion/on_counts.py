@@ -6,6 +6,7 @@ the policy does given the final totals, and any rates then weigh that by two bin
 
 import functools
 import itertools
+import math
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -15,11 +16,13 @@ import numpy as np
 from jax import Array, lax
 
 from jaxbandit.core.lanes import map_lanes
-from jaxbandit.core.picking import chances, leaders
+from jaxbandit.core.picking import leaders, two_chances
 from jaxbandit.core.policy import Noise
 from jaxbandit.core.seen import Seen
 from jaxbandit.core.setup import Setup
 from jaxbandit.core.stages import Stages
+
+_LOG_ZERO = -1e9
 
 
 class Given(NamedTuple):
@@ -35,12 +38,16 @@ class Given(NamedTuple):
 
 
 class Phase(NamedTuple):
-    """The stages from `start` to `stop`, run on arrays [width, side, side]."""
+    """The stages from `start` to `stop`, run on arrays [width, side, side].
+
+    With `single`, no stage gives an arm more than one item, which needs no inner loop.
+    """
 
     start: int
     stop: int
     width: int
     side: int
+    single: bool
 
     def work(self, stages: Stages) -> float:
         passes = 2.0 * (stages.more + stages.less)[self.start : self.stop] + 4
@@ -52,7 +59,13 @@ def phases(stages: Stages, growing: bool) -> tuple[Phase, ...]:
     count = len(stages.step)
     cuts = {0, stages.even, count} | {round(count * share) for share in (0.5, 0.75) if growing}
     return tuple(
-        Phase(start, stop, len(np.unique(stages.first[stop])), int(stages.first[stop].max()) + 1)
+        Phase(
+            start,
+            stop,
+            width=len(np.unique(stages.first[stop])),
+            side=int(stages.first[stop].max()) + 1,
+            single=bool(stages.more[start:stop].max() == 1),
+        )
         for start, stop in itertools.pairwise(sorted(cuts))
     )
 
@@ -60,7 +73,7 @@ def phases(stages: Stages, growing: bool) -> tuple[Phase, ...]:
 def given_totals(setup: Setup, stages: Stages, phases: tuple[Phase, ...]) -> Given:
     horizon = stages.items[-1].astype(jnp.float32)
 
-    def decide(step: Array, counts: Array, alive: Array, ended: Given) -> tuple[Array, Given]:
+    def decide(step: Array, counts: Array, alive: Array, ended: Given) -> tuple[Any, Given]:
         """The paths that go on with each arm; those that commit join the ended ones."""
 
         def consult(totals: Array) -> Any:
@@ -70,45 +83,46 @@ def given_totals(setup: Setup, stages: Stages, phases: tuple[Phase, ...]) -> Giv
         choice = jax.vmap(lambda row: map_lanes(consult, row), 1, -2)(
             jnp.indices(alive.shape, jnp.int32)
         )
-        paths = jnp.where(alive == 0, 0, alive * chances(choice))
+        if choice.commit is not None:
+            # Fused with what follows, the choice is not vectorised and takes three times as long.
+            choice = lax.optimization_barrier(choice)
+        paths = [jnp.where(alive == 0, 0, alive * chance) for chance in two_chances(choice)]
         if choice.commit is None:
             return paths, ended
-        first, second = jnp.where(choice.commit > 0, paths, 0)
+        first, second = (jnp.where(choice.commit > 0, path, 0) for path in paths)
         share = first * (1 - counts[1] / horizon) + second * (counts[0] / horizon)
-        return jnp.where(choice.commit > 0, 0, paths), Given(
-            ended.share + share, ended.lead + first
-        )
+        going_on = [jnp.where(choice.commit > 0, 0, path) for path in paths]
+        return going_on, Given(ended.share + share, ended.lead + first)
 
-    def even_stage(carry: Any, stage: Any) -> tuple[Any, None]:
+    def even_stage(single: bool, carry: Any, stage: Any) -> tuple[Any, None]:
         step, counts, moves, _ = stage
         paths, ended = decide(step, counts[0], *jax.tree.map(lambda array: array[0], carry))
-        moved = _draw((paths[0] + paths[1], ended), counts[0], moves[0])
+        moved = _draw((paths[0] + paths[1], ended), counts[0], (1, 1) if single else moves[0])
         return jax.tree.map(lambda array: array[None], moved), None
 
-    def uneven_stage(carry: Any, stage: Any) -> tuple[Any, None]:
+    def uneven_stage(single: bool, carry: Any, stage: Any) -> tuple[Any, None]:
         step, counts, moves, parents = stage
         paths, ended = jax.vmap(decide, (None, 0, 0, 0))(step, counts, *carry)
 
         def arrive(arm: int, arrays: Any) -> Any:
-            moved = jax.vmap(_draw, (0, 0, None))(arrays, counts, moves[arm])
+            items = (1 - arm, arm) if single else moves[arm]
+            moved = jax.vmap(functools.partial(_draw, items=items))(arrays, counts)
             exists = (parents[arm] >= 0)[:, None, None]
             return jax.tree.map(lambda array: jnp.where(exists, array[parents[arm]], 0), moved)
 
         # Ended paths need only follow some route to the last layer.
-        alive, ended = (
-            arrive(0, (paths[:, 0], ended)) if setup.commits else (arrive(0, paths[:, 0]), ended)
-        )
-        return (alive + arrive(1, paths[:, 1]), ended), None
+        ended = arrive(0, ended) if setup.commits else ended
+        return (arrive(0, paths[0]) + arrive(1, paths[1]), ended), None
 
     one = jnp.ones((1, 1, 1), jnp.float32)
     carry: Any = one, Given(0 * one, 0 * one)
-    for start, stop, width, side in phases:
+    for start, stop, width, side, single in phases:
         padding = [
             (0, new - old) for new, old in zip((width, side, side), carry[0].shape, strict=True)
         ]
         carry = jax.tree.map(functools.partial(jnp.pad, pad_width=padding), carry)
         inputs = stages.step, stages.counts[:, :width], stages.moves, stages.parents[..., :width]
-        stage = even_stage if stop <= stages.even else uneven_stage
+        stage = functools.partial(even_stage if stop <= stages.even else uneven_stage, single)
         carry, _ = lax.scan(stage, carry, tuple(each[start:stop] for each in inputs))
     alive, ended = carry
     counts = stages.counts[-1].T[..., None, None]
@@ -116,7 +130,7 @@ def given_totals(setup: Setup, stages: Stages, phases: tuple[Phase, ...]) -> Giv
     return Given(ended.share + alive * (counts[0] / horizon), ended.lead + alive * lead)
 
 
-def _draw(arrays: Any, counts: Array, items: Array) -> Any:
+def _draw(arrays: Any, counts: Array, items: Any) -> Any:
     """Condition on the totals after `items` more: the last item paid with chance total / count."""
     for arm in range(2):
 
@@ -133,7 +147,7 @@ def _draw(arrays: Any, counts: Array, items: Array) -> Any:
 
             return jax.tree.map(mix, arrays)
 
-        arrays = lax.fori_loop(jnp.int32(0), items[arm], one_more, arrays)
+        arrays = lax.fori_loop(0 * items[arm], items[arm], one_more, arrays)
     return arrays
 
 
@@ -148,24 +162,29 @@ def rate_products(means: np.ndarray) -> Iterator[tuple[np.ndarray, list[np.ndarr
         rates, index = zip(
             *(np.unique(r, return_inverse=True) for r in means[points].T), strict=True
         )
-        if max(map(len, rates)) > 512:
-            waiting += np.array_split(points, 2)[::-1]
+        longer = int(len(rates[1]) > len(rates[0]))
+        if len(rates[longer]) > 512:
+            lower = index[longer] < len(rates[longer]) // 2
+            waiting += points[lower], points[~lower]
         else:
             yield points, list(rates), index
 
 
 def binomial_table(counts: np.ndarray, rates: np.ndarray, side: int) -> np.ndarray:
     """[counts, rates, totals] probabilities."""
-    from scipy.special import gammaln, xlog1py, xlogy  # Here, because SciPy is slow to import.
+    n, s = counts[:, None], np.minimum(np.arange(side), counts[:, None])
+    log_factorial = np.array([math.lgamma(k + 1) for k in range(counts.max() + 1)])
+    ways = log_factorial[n] - log_factorial[s] - log_factorial[n - s]
+    # A finite stand-in for ln 0 gives 0 ln 0 = 0, so that the table is one product of matrices.
+    with np.errstate(divide="ignore"):
+        logs = np.stack([np.log(rates), np.log1p(-rates), np.ones_like(rates)], axis=1)
+    powers = np.stack([s, n - s, np.where(np.arange(side) <= n, ways, _LOG_ZERO)], axis=1)
+    return np.exp(np.maximum(logs, _LOG_ZERO) @ powers)
 
-    n, p = counts[:, None, None], rates[:, None]
-    s = np.minimum(np.arange(side), n)
-    log = gammaln(n + 1) - gammaln(s + 1) - gammaln(n - s + 1) + xlogy(s, p) + xlog1py(n - s, -p)
-    return np.where(np.arange(side) <= n, np.exp(log), 0)
 
-
-@jax.jit
-def weigh(given: Array, first: Array, second: Array) -> Array:
-    """[first rates, second rates]: the expectation of `given` under two binomial tables."""
+def weigh(given: Given, first: Array, second: Array) -> Array:
+    """[2, first rates, second rates]: the expectations of `given` under two binomial tables."""
     first, second = first.astype(jnp.float32), second.astype(jnp.float32)
-    return jnp.einsum("nps,nst,nqt->pq", first, given, second, precision="highest")
+    return jnp.stack(
+        [jnp.einsum("nps,nst,nqt->pq", first, x, second, precision="highest") for x in given]
+    )
