@@ -47,6 +47,12 @@ def test_more_arms_against_random_search():
     )
 
 
+def test_very_many_arms():
+    """The horizon ends within the opening round, so each item is as likely to go to any arm."""
+    found = jb.worst_case(jb.UCB(), jb.Gaussian.within(2, arms=400), horizon=300)
+    assert agrees(found.regret, 2 * 300 * 399 / 400, found.regret_se)
+
+
 def test_both_orders_and_the_limits_of_the_set_are_searched():
     class Stubborn(jb.Policy):
         def choose(self, seen, prepared, noise):

@@ -41,7 +41,7 @@ class Coverage:
             rate = np.clip(0.5, over.low, over.high)
             noise = math.sqrt(rate * (1 - rate))
         # Regret is at most gap x N, which below this gap is under half of any policy's worst.
-        smallest = min(0.25 * noise / math.sqrt(horizon), over.max_gap / 4)
+        smallest = min(0.25 * noise * math.sqrt(over.arms / 2 / horizon), over.max_gap / 4)
         self.limits = np.array([[0, math.log(smallest)], [1, math.log(over.max_gap)]])
         # A policy may tell the arms apart by their order or by their sd.
         arms = over.arms

@@ -25,6 +25,8 @@ Slope = Callable[[np.ndarray, float], Reading]
 # In coordinates such as logarithms a step is a relative change, so one rate suits every policy.
 _FIRST_RATE, _LAST_RATE = 0.25, 0.002
 _SCOUTING_REACH = 3.0
+# At this slope, a step of one changes the regret by a hundredth of a percent.
+_FLAT = 1e-4
 
 # A short memory, because the gradient turns whenever another peak becomes the highest.
 _ADAM = optax.scale_by_adam(b1=0.7, b2=0.9)
@@ -33,10 +35,12 @@ _adam_update, _lbfgs_update = outermost_jit(_ADAM.update), outermost_jit(_LBFGS.
 
 
 def descend(slope: Slope, space: Coordinates, point: np.ndarray, steps: int) -> list[Reading]:
-    """Adam with a falling rate."""
+    """Adam with a falling rate. It stops early on a plateau."""
     state, path = _ADAM.init(point.astype(np.float32)), []
     for done in np.linspace(0, 1, steps):
         path.append(slope(point, done))
+        if len(path) >= 3 and all(np.abs(each.gradient).max() < _FLAT for each in path[-3:]):
+            break
         direction, state = _adam_update(path[-1].gradient.astype(np.float32), state)
         rate = _LAST_RATE + (_FIRST_RATE - _LAST_RATE) * (1 - done) ** 2
         point = _valid_step(space, point, -rate * np.asarray(direction))

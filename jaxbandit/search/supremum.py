@@ -75,8 +75,21 @@ def worst_case(
 
 
 def default_replications(setup: Setup) -> int:
-    work = int(setup.problem.schedule.steps) * setup.problem.arms
-    return int(np.clip(round(8e8 / work, -3), 4000, 2e6))
+    return int(np.clip(round(8e8 / _work(setup), -3), 16 * _fewest_replications(setup), 2e6))
+
+
+def _fewest_replications(setup: Setup) -> int:
+    """For one point of a search: 16, 64 or 256, which are widths of the engine's blocks.
+
+    A rare loss matters down to a chance of about sqrt(arms / N), the worst case's share of the
+    horizon. So with very many arms, where a replication is dear, few are needed.
+    """
+    needed = 12 * np.sqrt(setup.problem.horizon / setup.problem.arms)
+    return int(4 ** np.clip(round(np.log2(max(needed, 1e7 / _work(setup))) / 2), 2, 4))
+
+
+def _work(setup: Setup) -> int:
+    return int(setup.problem.schedule.steps) * setup.problem.arms
 
 
 class Search:
@@ -149,7 +162,7 @@ class Search:
         return judge
 
     def _simulate(self, bandit: Bandit, share: float) -> np.ndarray:
-        replications = max(256, round(share * self.replications))
+        replications = max(_fewest_replications(self._setup), round(share * self.replications))
         seed = self._seed ^ 2**63  # The final estimate must not reuse the search's luck.
         result = simulate(
             self._policy, bandit, replications=replications, seed=seed, **self._settings
