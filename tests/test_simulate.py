@@ -66,6 +66,15 @@ def test_curves_quantiles_pairs_and_trajectories_describe_the_same_replications(
         assert np.allclose(result.regret_curve[policy], curve)
 
 
+def test_long_trajectories_and_those_of_unequal_length():
+    policies = {"a": jb.UCB(), "b": jb.Adaptive(looks=1, batches=[1, 2])}
+    result = jb.simulate(policies, jb.Bernoulli([1, 0]), horizon=600, trajectories=3)
+    assert (result.trajectory_items.sum("step") == 600).all()
+    assert (result.trajectory_reward.sum("step") == 600 - result.regret).all()
+    assert (result.trajectory_regret.isel(step=-1) == result.regret).all()
+    assert (result.trajectory_arm >= 0).sum("step")[..., 0].values.tolist() == [[600, 600], [3, 4]]
+
+
 @pytest.mark.parametrize("arms", [2, 5, 21, 150])
 def test_arms_that_always_pay_are_played_alike(arms):
     result = jb.simulate(

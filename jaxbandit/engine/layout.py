@@ -73,7 +73,7 @@ class Layout(NamedTuple):
         cls, hardware: Hardware, points: int, replications: int, arms: int, steps: int, times: int
     ) -> "Layout":
         width = max(128, _power_of_two(min(hardware.widest, hardware.block_cells // arms)))
-        width = max(32, min(width, _power_of_two(32 * hardware.record_cells // (arms * times))))
+        width = max(32, min(width, _power_of_two(8 * hardware.record_cells // (arms * times))))
         # Points in a block share their random draws, which are much of the work.
         together = max(
             n

@@ -152,7 +152,8 @@ def _summary(
         result["regret_curve"] = results.labelled(grid, regret[..., : len(times)], "time")
         result["regret_curve_se"] = results.labelled(grid, error[..., : len(times)], "time")
     if quantiles is not None:
-        values = np.quantile(tally.kept[..., : settings["replications"]], quantiles, axis=-1)
+        kept = tally.kept[..., : settings["replications"]]
+        values = np.quantile(kept, quantiles, axis=-1, overwrite_input=True)
         result.coords["quantile"] = quantiles
         result["regret_quantile"] = results.labelled(grid, values.T, "quantile")
     return result

@@ -1,6 +1,8 @@
 """Single replications replayed step by step. They are the first ones of the main run."""
 
+import itertools
 import math
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -18,7 +20,13 @@ from jaxbandit.engine.rewards import offset
 from jaxbandit.engine.stepping import Run
 
 LARGEST = 20_000_000
-_SLICE = 256
+
+
+class _Paths(NamedTuple):
+    arm: np.ndarray
+    items: np.ndarray
+    reward: np.ndarray
+    regret: np.ndarray
 
 
 def check_size(job: Job, count: int) -> None:
@@ -36,38 +44,42 @@ def trajectories(job: Job, count: int) -> dict[str, xr.Variable]:
     A policy with fewer steps than another is padded with empty steps on arm -1.
     """
     grid = job.grid
-    played = [
-        [_replay(job, policy, point, count) for point in range(grid.size)]
-        for policy in job.policies
-    ]
-    steps = max(arm.shape[-1] for row in played for arm, _, _ in row)
+    # A swept parameter can change the number of steps.
+    firsts = itertools.product(job.policies, range(0, grid.size, grid.group))
+    steps = max(int(job.setup(*first).problem.schedule.steps) for first in firsts)
     shape = len(job.policies), grid.size, count, steps
-    arm, items, reward = np.full(shape, -1, np.int32), np.zeros(shape, np.int32), np.zeros(shape)
+    paths = _Paths(
+        np.full(shape, -1, np.int32), np.zeros(shape, np.int32), np.zeros(shape), np.zeros(shape)
+    )
     for policy, point in np.ndindex(shape[:2]):
-        for whole, part in zip((arm, items, reward), played[policy][point], strict=True):
-            whole[policy, point, :, : part.shape[-1]] = part
-    points = np.arange(grid.size)
-    regret = (grid.gaps(points)[points[:, None, None], arm] * items).cumsum(axis=-1)
-    named = {"arm": arm, "items": items, "reward": reward, "regret": regret}
+        _replay(job, policy, point, _Paths(*(array[policy, point] for array in paths)))
     return {
         f"trajectory_{name}": labelled(grid, values, "replication", "step")
-        for name, values in named.items()
+        for name, values in paths._asdict().items()
     }
 
 
-def _replay(job: Job, policy: int, point: int, count: int) -> tuple[np.ndarray, ...]:
+def _replay(job: Job, policy: int, point: int, paths: _Paths) -> None:
+    """Fill in one point's paths, a slice at a time, so that nothing is held twice."""
     setup, points = job.setup(policy, point), job.points(policy, np.array(point))
-    sizes = setup.problem.schedule.sizes()
+    sizes, count = setup.problem.schedule.sizes(), len(paths.arm)
+    gaps, level = job.grid.gaps(point), offset(setup, job.grid.means(point))
     key = draws.key_of(job.seed)
     replications = np.arange(16 * math.ceil(count / 16), dtype=np.int32)
-    run, slices = _begin(setup, points, key, replications), []
-    for start in range(0, len(sizes), _SLICE):
+    run = _begin(setup, points, key, replications)
+    length = _slice_length(replications)
+    for start in range(0, len(sizes), length):
         run, recorded = _compiled_slice(setup, points, key, replications, run, np.int32(start))
-        slices.append(jax.device_get(recorded))
-    arm, reward = (
-        np.concatenate(parts)[: len(sizes), :count].T for parts in zip(*slices, strict=True)
-    )
-    return arm, sizes, reward + sizes * offset(setup, job.grid.means(point))
+        items = sizes[start : start + length]
+        arm, reward = (np.asarray(array)[: len(items), :count].T for array in recorded)
+        values = arm, items, reward + items * level, gaps[arm] * items
+        for whole, part in zip(paths, values, strict=True):
+            whole[:, start : start + len(items)] = part
+    np.cumsum(paths.regret, axis=-1, out=paths.regret)
+
+
+def _slice_length(replications: Array | np.ndarray) -> int:
+    return int(np.clip(2**20 // len(replications), 1, 256))
 
 
 @jax.jit
@@ -85,7 +97,7 @@ def _slice(
         _, totals = points.rewards.read(jax.tree.map(jnp.subtract, after.ledger, run.ledger))
         return after, (after.arm, totals.sum(axis=0))
 
-    return lax.scan(step, run, start + jnp.arange(_SLICE, dtype=jnp.int32))
+    return lax.scan(step, run, start + jnp.arange(_slice_length(replications), dtype=jnp.int32))
 
 
 _compiled_slice = outermost_jit(_slice)
