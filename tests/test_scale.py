@@ -82,12 +82,16 @@ def test_kernels_lower_for_cuda_with_no_callback_and_no_loop_over_lanes(name):
 
 
 def command(*arguments, **environment):
-    words = ["-m", "jaxbandit", "compare", "--means", "0.5,0.45", "--policy", "UCB", "--json"]
+    words = "compare", "--means", "0.5,0.45", "--policy", "UCB", "--json"
+    return python("-m", "jaxbandit", *words, *arguments, **environment)
+
+
+def python(*arguments, **environment):
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     # A shell's background jobs ignore SIGINT, and their children would too.
     signal.signal(signal.SIGINT, signal.default_int_handler)
     return subprocess.Popen(
-        [sys.executable, *words, *map(str, arguments)], env=os.environ | environment, **pipes
+        [sys.executable, *map(str, arguments)], env=os.environ | environment, **pipes
     )
 
 
@@ -130,6 +134,19 @@ def test_two_processes_run_to_a_precision(tmp_path):
     assert_matches_one_process(tmp_path, horizon=1000, target_se=0.03)
 
 
+def test_two_processes_find_each_other_from_slurm_variables(tmp_path):
+    # JAX takes its port from the job's number, out of the last 4096.
+    job = {
+        "SLURM_JOB_ID": str(os.getpid()),
+        "SLURM_STEP_NODELIST": "127.0.0.1",
+        "SLURM_NTASKS": "2",
+    }
+    ranks = ({"SLURM_PROCID": rank, "SLURM_LOCALID": rank} for rank in "01")
+    processes = [command("--coordinator", "slurm", "--out", tmp_path, **job, **r) for r in ranks]
+    assert [bool(finished(process)) for process in processes] == [True, False]
+    assert_matches_one_process(tmp_path, horizon=1000)
+
+
 @pytest.mark.parametrize("victim", [1, pytest.param(0, marks=pytest.mark.slow)])
 def test_a_dead_process_ends_the_other(tmp_path, victim):
     processes = two_processes(
@@ -152,6 +169,28 @@ def test_ctrl_c_ends_a_run_of_any_length(tmp_path):
         wait_for((tmp_path / "run").exists)
         time.sleep(0.5)
         process.send_signal(signal.SIGINT)
+        assert process.communicate(timeout=60) == ("", "")
+        assert process.returncode == 130
+    finally:
+        process.kill()
+
+
+def test_ctrl_c_does_not_wait_for_a_recursion(tmp_path):
+    # The recursion would outlast the timeout several times over.
+    program = """
+import os, signal, threading, jax
+from jaxbandit.cli.app import main
+
+def interrupt_once_compiled(event, _, **details):
+    if event.endswith("backend_compile_duration") and details["fun_name"] == "jit(totals)":
+        threading.Timer(0.5, os.kill, (os.getpid(), signal.SIGINT)).start()
+
+jax.monitoring.register_event_duration_secs_listener(interrupt_once_compiled)
+main()
+"""
+    job = "--policy", "UCB", "--family", "gaussian", "--horizon", 2200, "--method", "exact"
+    process = python("-c", program, "surface", *job, "--out", tmp_path)
+    try:
         assert process.communicate(timeout=60) == ("", "")
         assert process.returncode == 130
     finally:

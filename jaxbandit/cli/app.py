@@ -1,10 +1,13 @@
 """The `jaxbandit` program."""
 
+import os
 import sys
 
 import typer
 
 from jaxbandit.cli import risk, solving, staged
+
+_INTERRUPTED = 130
 
 app = typer.Typer(
     help="Worst-case regret of bandit strategies, and the strategies that lose least.",
@@ -20,12 +23,13 @@ app.command("next")(staged.next_stage)
 
 def main(arguments: list[str] | None = None) -> None:
     try:
-        sys.exit(app(arguments, prog_name="jaxbandit", standalone_mode=False) or 0)
+        status = app(arguments, prog_name="jaxbandit", standalone_mode=False) or 0
+        if status == _INTERRUPTED:
+            os._exit(status)  # An orderly exit would wait for the compiled call that is under way.
+        sys.exit(status)
     except (ValueError, OSError) as error:
         named = isinstance(error, OSError) and error.filename
         message = f"{error.filename}: {error.strerror}" if named else str(error)  # type: ignore[union-attr]
-    except typer.Abort:
-        sys.exit(130)
     except typer.TyperException as error:
         message = error.format_message()
     print(f"jaxbandit: {message}", file=sys.stderr)

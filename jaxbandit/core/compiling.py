@@ -1,4 +1,4 @@
-"""Compiler settings for the package's own outermost `jit` calls."""
+"""The package's own outermost `jit` calls: their compiler settings, and the wait for them."""
 
 from collections.abc import Callable
 from typing import Any
@@ -14,5 +14,7 @@ _CPU_OPTIONS = {
 }
 
 
-def outermost_jit(function: Callable[..., Any], *static: str) -> Any:
-    return jax.jit(function, static_argnames=static, compiler_options=_CPU_OPTIONS)
+def outermost_jit(function: Callable[..., Any], *static: str) -> Callable[..., Any]:
+    compiled = jax.jit(function, static_argnames=static, compiler_options=_CPU_OPTIONS)
+    # Ctrl-C ends this wait. It does not end the one in `np.asarray` or `jax.device_get`.
+    return lambda *arguments, **keywords: jax.block_until_ready(compiled(*arguments, **keywords))

@@ -6,6 +6,7 @@ import math
 from typing import Any, ClassVar, NamedTuple, Self, dataclass_transform
 
 import jax
+import jax.extend.core  # First imported inside a user's `jit`, it would make that compile twice.
 import numpy as np
 from jax import Array
 

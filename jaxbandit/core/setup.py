@@ -30,13 +30,7 @@ class Setup(NamedTuple):
     @property
     def commits(self) -> bool:
         """Whether a policy with no noise or state ever returns a `commit`."""
-
-        def choose(setup: Setup, counts: Array) -> Choice:
-            seen = Seen(setup.problem, counts, counts, counts[0], counts[0])
-            return setup.policy.choose(seen, setup.prepared, Noise(None, None))
-
-        counts = np.ones(self.problem.arms, np.int32)
-        return jax.eval_shape(choose, narrow(self), counts).commit is not None
+        return _any_choice.eval_shape(narrow(self)).commit is not None
 
     def consult(self, seen: Seen, noise: Noise, opening: Any) -> Choice:
         """The policy's choice, overruled in the opening round and turned to the leader on commit.
@@ -67,6 +61,14 @@ class Setup(NamedTuple):
         return array
 
 
+@jax.jit
+def _any_choice(setup: Setup) -> Choice:
+    """Only its shape is used. Under `jit` it is traced once for each kind of setup."""
+    counts = jnp.ones(setup.problem.arms, jnp.int32)
+    seen = Seen(setup.problem, counts, counts, counts[0], counts[0])
+    return setup.policy.choose(seen, setup.prepared, Noise(None, None))
+
+
 def bind(
     policy: Policy, family: str, sd: np.ndarray, schedule: Schedule, *, whole: bool = True
 ) -> Setup:
@@ -77,7 +79,9 @@ def bind(
     if own is None and policy.alternates and schedule.starts is not None:
         _check_can_commit(policy, schedule.sizes(), len(sd))
     problem = Problem(family, sd.astype(np.float32), own or schedule)
-    return Setup(policy, problem, policy.prepare(problem))
+    prepared = jax.block_until_ready(policy.prepare(problem))  # Here Ctrl-C ends the wait.
+    # A NumPy table could not be indexed by a traced number, and would be copied for every call.
+    return Setup(jax.device_put(narrow(policy)), problem, prepared)
 
 
 def check_suits(policy: Policy, family: str, arms: int) -> None:

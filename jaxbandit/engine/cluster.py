@@ -1,6 +1,9 @@
 """The threads, devices and processes that share a job."""
 
+import contextlib
 import os
+from collections.abc import Iterator
+from concurrent.futures import Executor, ThreadPoolExecutor
 from typing import Any
 
 import jax
@@ -13,6 +16,16 @@ from jaxbandit.engine.tally import Tally
 def cores() -> int:
     """The cores that this process may use."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@contextlib.contextmanager
+def threads() -> Iterator[Executor]:
+    """A thread for each core. Leaving does not wait for them, so neither does Ctrl-C."""
+    pool = ThreadPoolExecutor(cores())
+    try:
+        yield pool
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
 
 
 def workers() -> list[Any]:

@@ -44,8 +44,6 @@ def check_policy(policy: Policy, *, horizon: int = 60, arms: int | None = None) 
 
 
 def _broken_promise(setup: Setup) -> str | None:
-    # A NumPy field could not be indexed by a traced number.
-    setup = setup._replace(policy=jax.device_put(setup.policy))
     policy, problem = setup.policy, setup.problem
     generator = np.random.default_rng(0)
     counts = generator.integers(1, max(2, problem.horizon // problem.arms), (_STATES, problem.arms))

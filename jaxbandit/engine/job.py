@@ -32,7 +32,9 @@ class Job:
         self.grid, self.times, self.seed = grid, times, seed
         self.policies = range(len(grid.policies))
         # Chunks go through the groups in order, so a few recent setups are enough.
-        self._setups = functools.lru_cache(8 * len(grid.policies))(self._make_setup)
+        self._setups = functools.lru_cache(8 * len(grid.policies))(
+            lambda policy, point: narrow(grid.setup(policy, point))
+        )
         self._blank_runs: dict[Any, Any] = {}
         self._lock = threading.Lock()
         for policy in self.policies:
@@ -41,11 +43,6 @@ class Job:
     def setup(self, policy: int, point: int) -> Setup:
         with self._lock:
             return self._setups(policy, point - point % self.grid.group)
-
-    def _make_setup(self, policy: int, point: int) -> Setup:
-        setup = narrow(self.grid.setup(policy, point))
-        # Tables can be large, and would otherwise be copied for every call.
-        return setup._replace(policy=jax.device_put(setup.policy))
 
     @property
     def steps(self) -> int:

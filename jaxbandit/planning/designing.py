@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -15,6 +14,7 @@ from jaxbandit.core.policy import Policy
 from jaxbandit.core.schedule import Schedule
 from jaxbandit.core.sets import ParameterSet, regret_unit
 from jaxbandit.core.setup import bind
+from jaxbandit.engine.cluster import threads
 from jaxbandit.planning.experiment import Experiment
 from jaxbandit.planning.plans import Plan
 from jaxbandit.policies.batched import Adaptive
@@ -56,10 +56,11 @@ def plan(
     experiment = Experiment(items, stages, outcome, max_gap, arms, sd, baseline)  # type: ignore[arg-type]
     seed, items = checks.seed(seed), experiment.items
     # Much of the time goes on compiling, which leaves a core free for the comparisons.
-    with ThreadPoolExecutor(1) as pool:
-        alternatives = pool.submit(_alternatives, experiment, seed)
+    with threads() as pool:
+        comparing = pool.submit(_alternatives, experiment, seed)
         policy = _tuned(experiment, seed)
         worst = worst_case(policy, experiment.possible, horizon=items, seed=seed)
+        alternatives = comparing.result()
 
     approximation = _approximation(experiment)
     setup = bind(policy, "gaussian", approximation.sd, Schedule.of(items))
@@ -77,7 +78,7 @@ def plan(
         loss_se=worst.regret_se,
         scaled_loss=worst.scaled_regret,
         worst_means=worst.means.tolist(),
-        alternatives=alternatives.result(),
+        alternatives=alternatives,
         by_gap=[
             {
                 "gap": row.gap.item(),

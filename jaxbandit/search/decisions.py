@@ -30,7 +30,6 @@ def decision_map(
     check_single(policy, "boundary")
     family = family or policy.families[-1]
     setup = bind(policy, family, of_family(family, [0, 0], sd).sd, Schedule.of(horizon, batch_size))
-    setup = setup._replace(policy=jax.device_put(setup.policy))
     if setup.has_noise or setup.has_state:
         raise ValueError(
             f"{type(policy).__name__} has noise or state of its own, so it has no boundary"

@@ -3,7 +3,6 @@
 import dataclasses
 import itertools
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import jax
@@ -20,7 +19,7 @@ from jaxbandit.core.policy import Policy
 from jaxbandit.core.progress import progress_bar
 from jaxbandit.core.sets import ParameterSet, regret_unit
 from jaxbandit.core.setup import unusable_choice
-from jaxbandit.engine.cluster import cores
+from jaxbandit.engine.cluster import threads
 from jaxbandit.recursion.evaluators import NotExactError
 from jaxbandit.search.coordinates import Coordinates
 from jaxbandit.search.descent import Reading, Slope, compare_neighbours, converge, descend, scout
@@ -126,7 +125,7 @@ class _Tuner:
             return [slope(space.start, 0), *descend(slope, space, scouts[0], steps)]
         others = [point for point in scouts if point is not space.start]
         starts = [space.start, *others[: min(size, 3)]]
-        with ThreadPoolExecutor(cores()) as pool:
+        with threads() as pool:
             trials = list(pool.map(lambda start: descend(slope, space, start, 15), starts))
         # The user's own start is kept unless another is clearly better.
         best = min(trials, key=lambda path: path[-1].regret * (0.98 if path is trials[0] else 1))
@@ -170,7 +169,7 @@ class _Tuner:
                 # Scouts and the first step share their noise, so that they can be compared.
                 entropy = goal.seed, self._evaluations if done else 0
                 keys = np.random.SeedSequence(entropy).generate_state(2 * _PARTS).reshape(_PARTS, 2)
-                with ThreadPoolExecutor(cores()) as pool:
+                with threads() as pool:
                     parts = list(
                         pool.map(lambda key: jax.device_get(gradient(*arguments, key)), keys)
                     )
