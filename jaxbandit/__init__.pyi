@@ -1,3 +1,6 @@
+from . import bounds as bounds
+from . import known as known
+from . import plot as plot
 from .core.bandits import Bandit as Bandit
 from .core.bandits import Bernoulli as Bernoulli
 from .core.bandits import Gaussian as Gaussian
@@ -10,7 +13,17 @@ from .core.schedule import Schedule as Schedule
 from .core.seen import Problem as Problem
 from .core.seen import Seen as Seen
 from .core.sets import ParameterSet as ParameterSet
+from .engine.by_hand import Move as Move
+from .engine.by_hand import step as step
+from .engine.contract import check_policy as check_policy
 from .engine.simulation import simulate as simulate
+from .planning.advice import Advice as Advice
+from .planning.designing import loss_curve as loss_curve
+from .planning.designing import plan as plan
+from .planning.plans import Plan as Plan
+from .policies.batched import Adaptive as Adaptive
+from .policies.batched import BatchBayes as BatchBayes
+from .policies.batched import GapBayes as GapBayes
 from .policies.committing import Anscombe as Anscombe
 from .policies.committing import ExploreThenCommit as ExploreThenCommit
 from .policies.committing import Threshold as Threshold
@@ -28,21 +41,6 @@ from .policies.near_optimal import NoMR as NoMR
 from .policies.randomised import EpsilonGreedy as EpsilonGreedy
 from .policies.randomised import MirrorDescent as MirrorDescent
 from .policies.randomised import Thompson as Thompson
-
-__version__: str
-from . import bounds as bounds
-from . import known as known
-from . import plot as plot
-from .engine.by_hand import Move as Move
-from .engine.by_hand import step as step
-from .engine.contract import check_policy as check_policy
-from .planning.advice import Advice as Advice
-from .planning.designing import loss_curve as loss_curve
-from .planning.designing import plan as plan
-from .planning.plans import Plan as Plan
-from .policies.batched import Adaptive as Adaptive
-from .policies.batched import BatchBayes as BatchBayes
-from .policies.batched import GapBayes as GapBayes
 from .policies.tabulated import CountTable as CountTable
 from .recursion.exact_regret import exact as exact
 from .search.game import Minimax as Minimax
@@ -51,9 +49,12 @@ from .search.methods import evaluate as evaluate
 from .search.objective import expected_regret as expected_regret
 from .search.priors import Bayes as Bayes
 from .search.priors import bayes as bayes
+from .search.risk_curves import risk_curve as risk_curve
 from .search.supremum import WorstCase as WorstCase
 from .search.supremum import worst_case as worst_case
 from .search.tuning import Tuned as Tuned
 from .search.tuning import tune as tune
 from .storage import load_policy as load_policy
 from .storage import save_policy as save_policy
+
+__version__: str

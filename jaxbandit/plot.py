@@ -55,7 +55,7 @@ def curves(
     """Lines of `value` along `x`, in bands of two standard errors; other dimensions give lines.
 
     By default it draws regret over time if the result has `times`, and otherwise regret along
-    the result's last dimension.
+    the result's last dimension. On a `risk_curve`, a dot marks each worst case.
     """
     value = value or ("regret_curve" if "regret_curve" in result else "regret")
     data = result[value].squeeze()
@@ -63,8 +63,9 @@ def curves(
     if along == "policy" or along not in data.dims:
         raise ValueError("curves needs a numeric dimension; simulate with times=, or on a grid")
     errors = result[f"{value}_se"].squeeze() if f"{value}_se" in result else 0 * data
+    is_risk = f"worst_{value}" in result and along == "gap"
     others = [dim for dim in data.dims if dim != along]
-    ax, lines, labels = _axes(ax, (6.0, 4.0)), [], []
+    ax = _axes(ax, (6.0, 4.0))
     styles = itertools.cycle(itertools.product(_DASHES, _COLOURS))
     for _ in ax.lines:
         next(styles)
@@ -74,15 +75,24 @@ def curves(
         names = [
             str(line[d].item()) if d == "policy" else f"{d} = {line[d].item():.4g}" for d in others
         ]
-        labels.append(", ".join(names) or _policy_name(result))
-        lines += ax.plot(line[along], line, dash, color=colour, linewidth=1.6, label=labels[-1])
+        label = ", ".join(names) or _policy_name(result)
+        ax.plot(line[along], line, dash, color=colour, linewidth=1.6, label=label)
         ax.fill_between(line[along], line - band, line + band, color=colour, alpha=0.2, linewidth=0)
+        if is_risk:
+            worst = result[at]
+            second, best = np.sort(worst.worst_means.values.ravel())[-2:]
+            ax.scatter(best - second, worst[f"worst_{value}"], 24, color=colour, zorder=3)
     ax.set(xlabel=_label(along), ylabel=_label(value), xscale=_scale(data[along].values))
+    if is_risk:
+        ax.set_ylabel(f"Worst-case {_label(value)[0].lower()}{_label(value)[1:]}")
+        ax.set_ylim(bottom=0, auto=None)
     _finish_lines(ax)
+    # Lines from earlier calls count too. Matplotlib names those with no label _child0 and so on.
+    lines = [line for line in ax.lines if not str(line.get_label()).startswith("_child")]
     if 1 < len(lines) <= 20:
-        legend = ax.legend(
-            lines, labels, frameon=False, fontsize="small", ncols=1 + len(lines) // 9
-        )
+        labels = [str(line.get_label()) for line in lines]
+        columns = 1 + len(lines) // 9
+        legend = ax.legend(lines, labels, frameon=False, fontsize="small", ncols=columns)
         plt.setp(legend.get_texts(), parse_math=False)
     return ax
 
@@ -172,8 +182,12 @@ def losses(plan: jb.Plan, ax: Axes | None = None) -> Axes:
     """A plan's expected loss against the gap, below its worst case and beside an even split."""
     experiment, curve = plan.experiment, jb.loss_curve(plan)
     ax = curves(curve, "regret", ax=ax)
-    ax.lines[-1].set_label("This plan")
-    ax.axhline(plan.loss, color=_COLOURS[1], linestyle="--", linewidth=1.2, label="Its worst case")
+    typical, worst = "This plan", "Its worst case"
+    if experiment.binary:
+        typical += f", at rates around {experiment.typical_rate:g}"
+        worst += ", over rates from {:g} to {:g}".format(*experiment.rates)
+    ax.lines[-1].set_label(typical)
+    ax.axhline(plan.loss, color=_COLOURS[1], linestyle="--", linewidth=1.2, label=worst)
     ax.plot(curve.gap, curve.gap * experiment.items / 2, ":", color="grey", label="An even split")
     ax.set(
         ylabel="Expected successes lost" if experiment.binary else "Expected loss",

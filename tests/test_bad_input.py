@@ -67,6 +67,24 @@ def test_refused(call, message):
     assert compiled == []
 
 
-def test_a_class_in_place_of_a_policy():
-    with pytest.raises(TypeError, match="instance such as UCB"):
-        run(jb.UCB)
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: run(jb.UCB), "instance such as UCB"),
+        (lambda: run([UCB, UCB]), "as a dict"),
+        (lambda: run(bandit=SQUARE), "for a set, use worst_case"),
+        (lambda: jb.worst_case({"a": UCB}, SQUARE, horizon=10), "risk_curve compares"),
+    ],
+)
+def test_the_wrong_kind_of_argument(call, message):
+    with pytest.raises(TypeError, match=message):
+        call()
+
+
+def test_numpy_in_a_policy():
+    class Mine(jb.Policy):
+        def choose(self, seen, prepared, noise):
+            return jb.Choice(np.sqrt(seen.n))
+
+    with pytest.raises(TypeError, match="Mine.choose is compiled by JAX: write jax.numpy"):
+        run(Mine())

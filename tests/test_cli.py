@@ -1,7 +1,9 @@
 """The commands, saved policies and plots."""
 
+import io
 import subprocess
 import sys
+import time
 
 import numpy as np
 import pandas as pd
@@ -9,6 +11,7 @@ import pytest
 import xarray as xr
 
 import jaxbandit as jb
+from jaxbandit.core.progress import progress_bar
 
 MINE = """
 import jaxbandit as jb
@@ -67,6 +70,30 @@ def test_a_users_policy_is_tuned_saved_and_compared(cli, tmp_path):
     assert other["difference"] > 4 * other["difference_se"]
 
 
+def test_policies_are_compared_in_the_worst_case(cli):
+    options = "--policy", "UCB(c=0)", "--policy", "Threshold", "--horizon", 30, "--high", 0.5
+    best, other = cli("compare", *options, "--json")["results"]
+    expected = jb.worst_case(jb.Threshold(), jb.Bernoulli.within(high=0.5), horizon=30)
+    assert (best["policy"], best["regret"]) == ("Threshold", pytest.approx(expected.regret))
+    assert other["regret"] > best["regret"]
+    table = pd.read_csv("compare/compare.csv")
+    assert np.allclose(abs(table.mean_1 - table.mean_2), table.gap)
+    assert f"{expected.regret:.3f}" in cli("compare", *options)
+
+
+def test_progress_shows_in_a_terminal_without_updates(monkeypatch):
+    class Terminal(io.StringIO):
+        def isatty(self):
+            return True
+
+    monkeypatch.setattr(sys, "stderr", Terminal())
+    deadline = time.monotonic() + 60
+    with progress_bar("solving"):
+        while "solving: 00:" not in sys.stderr.getvalue():
+            assert time.monotonic() < deadline
+            time.sleep(0.1)
+
+
 def test_names_stay_text_in_the_table(cli):
     jb.save_policy(jb.UCB(), "=1+$x$")
     assert "UCB(c=[1,3]) c=3" in cli(
@@ -91,7 +118,12 @@ def test_names_stay_text_in_the_table(cli):
         ("surface --processes 2", "go together"),
         ("compare --means 0.5,1.2", "got 1.2"),
         ("compare --means 0.5;0.4", "separated by commas"),
-        ("compare", "--means"),
+        ("compare --means 0.5,0.4 --max-gap 0.1", "--max-gap describes a worst case"),
+        ("compare --checkpoint run", "need --means"),
+        ("surface --policy UCB --policy MOSS", "compare` takes several"),
+        ("plan --items 100,000 --stages 5 --max-gap 1%", "write 3% as 0.03"),
+        ("plan --items 2,000,000,000 --stages 5 --max-gap 0.1", "got 2000000000"),
+        ("plan --items 10,5 --stages 5 --max-gap 0.1", "'10,5' is not a number"),
     ],
 )
 def test_mistakes_get_one_line_and_status_2(cli, tmp_path, arguments, message):
@@ -127,6 +159,11 @@ def test_plots_draw_the_numbers_that_they_are_given():
     assert [text.get_text() for text in axes.get_legend().get_texts()] == ["_a", "b"]
     band = axes.collections[0].get_paths()[0].vertices[:, 1]
     assert band.max() == pytest.approx(float(result.regret[0] + 2 * result.regret_se[0]))
+    jb.plot.curves(result.sel(policy="b").assign_coords(policy="again"), ax=axes)
+    assert [text.get_text() for text in axes.get_legend().get_texts()] == ["_a", "b", "again"]
+    risk = jb.risk_curve(jb.Threshold(), jb.Bernoulli.within(), horizon=30)
+    dot = jb.plot.curves(risk).collections[-1].get_offsets()
+    assert np.allclose(dot, [np.ptp(risk.worst_means.values), risk.worst_regret])
     with pytest.raises(ValueError, match="two numeric dimensions"):
         jb.plot.surface(result)
     # UCB's bonuses differ by sqrt(2 ln t) (1 / sqrt(n2) - 1 / sqrt(n1)).

@@ -47,6 +47,24 @@ def test_more_arms_against_random_search():
     )
 
 
+@pytest.mark.parametrize("method", ["exact", "simulate"])
+def test_risk_curves_follow_the_worst_level_at_each_gap(method):
+    """Greedy play is worst at high rates, far from the line through 1/2."""
+    policies = {"greedy": jb.UCB(c=0), "UCB": jb.UCB()}
+    risk = jb.risk_curve(policies, SQUARE, horizon=30, method=method, replications=200_000)
+    gaps = risk.gap.values[:, None]
+    worse = (1 - gaps) * np.linspace(0, 1, 101)
+    everywhere = jb.Bernoulli(np.stack([worse + gaps, worse], axis=-1).clip(0, 1))
+    highest = jb.exact(policies, everywhere, horizon=30).regret.max("point_2").values
+    for index, policy in enumerate(policies.values()):
+        curve = risk.isel(policy=index)
+        truth = jb.exact(policy, jb.Bernoulli(curve.means), horizon=30).regret.values
+        assert agrees(curve.regret, truth, curve.regret_se)
+        assert np.allclose(truth, highest[index], 0.04 if method == "simulate" else 0.003, 0)
+        assert curve.worst_regret == pytest.approx(highest[index].max(), 0.015)
+    assert np.allclose(np.ptp(risk.means.values, axis=-1), risk.gap)
+
+
 def test_very_many_arms():
     """The horizon ends within the opening round, so each item is as likely to go to any arm."""
     found = jb.worst_case(jb.UCB(), jb.Gaussian.within(2, arms=400), horizon=300)

@@ -5,7 +5,12 @@ import sys
 
 import typer
 
-from jaxbandit.cli import risk, solving, staged
+from jaxbandit.cli.compare_command import compare
+from jaxbandit.cli.minimax_command import minimax
+from jaxbandit.cli.next_command import next_stage
+from jaxbandit.cli.plan_command import plan
+from jaxbandit.cli.surface_command import surface
+from jaxbandit.cli.tune_command import tune
 
 _INTERRUPTED = 130
 
@@ -16,9 +21,9 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in risk.surface, risk.compare, solving.minimax, solving.tune, staged.plan:
+for command in surface, compare, minimax, tune, plan:
     app.command()(command)
-app.command("next")(staged.next_stage)
+app.command("next")(next_stage)
 
 
 def main(arguments: list[str] | None = None) -> None:

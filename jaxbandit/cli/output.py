@@ -3,6 +3,7 @@
 import itertools
 import json
 import math
+import textwrap
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
@@ -21,6 +22,14 @@ def print_table(rows: Iterable[Sequence[str]], indent: str = "") -> None:
     for first, *rest in rows:
         cells = (cell.rjust(width) for cell, width in zip(rest, widths[1:], strict=True))
         print(indent + "  ".join([first.ljust(widths[0]), *cells]).rstrip())
+
+
+def print_paragraph(text: str) -> None:
+    print(textwrap.fill(text, 88))
+
+
+def listed_means(means: Sequence[float]) -> str:
+    return ", ".join([f"{mean:.4g}" for mean in means[:12]] + ["..."] * (len(means) > 12))
 
 
 def figure(value: float, error: float = 0, digits: int = 4) -> str:
@@ -47,16 +56,15 @@ def write_result(result: Any, axes: Any, folder: Path, name: str) -> list[str]:
     flat = result.drop_dims(["arm", "time", "versus"], errors="ignore")
     for arm in result.arm.values:
         flat[f"pulls_{arm + 1}"] = result.pulls.sel(arm=arm).reset_coords(drop=True)
+        if "gap" in result.dims:  # A gap alone does not say where the means lie.
+            flat[f"mean_{arm + 1}"] = result.means.sel(arm=arm).reset_coords(drop=True)
     table = flat.to_dataframe().reset_index()
     if "policy" in table:
         # A spreadsheet would run a name such as =A1 as a formula.
         table["policy"] = table["policy"].str.replace(r"^(?=[-=+@\t\r])", "'", regex=True)
     write_figure(axes, paths[0])
-    for path, data in zip(
-        paths[1:],
-        [result.to_netcdf(engine="scipy"), table.to_csv(index=False).encode()],
-        strict=True,
-    ):
+    contents = bytes(result.to_netcdf(engine="scipy")), table.to_csv(index=False).encode()
+    for path, data in zip(paths[1:], contents, strict=True):
         with atomic_write(path) as file:
             file.write(data)
     return list(map(str, paths))

@@ -22,9 +22,8 @@ def read_policy(spec: str) -> tuple[Policy, dict[str, Any]]:
         return _construct(classes.get(call[1]) or by_name[call[1].lower()], call[2] or "()"), {}
     if Path(rest).is_file() and not rest.endswith(".py"):
         header = storage.read_header(rest)
-        return storage.load_policy(rest, classes.get(header["class"]) if in_file else None), header[
-            "setting"
-        ]
+        cls = classes.get(header["class"]) if in_file else None
+        return storage.load_policy(rest, cls), header["setting"]
     raise ValueError(
         f"--policy {spec} is neither a saved policy nor FILE.py:CLASS, "
         f"nor one of {', '.join(sorted(classes))}"

@@ -111,6 +111,8 @@ class Gaussian(Bandit):
 
 
 def check_bandit(bandit: Any) -> None:
+    if isinstance(bandit, ParameterSet):
+        raise TypeError("bandit must be given means; for a set, use worst_case or risk_curve")
     if not isinstance(bandit, Bandit):
         raise TypeError(f"bandit must be Bernoulli(means) or Gaussian(means), got {bandit!r}")
 

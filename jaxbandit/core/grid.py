@@ -30,10 +30,7 @@ class Grid:
 
     def __init__(self, policies: Policies, bandit: Bandit, schedule: Schedule) -> None:
         check_bandit(bandit)
-        self.labels = [str(key) for key in policies] if isinstance(policies, Mapping) else None
-        self.policies = list(policies.values()) if isinstance(policies, Mapping) else [policies]
-        if not self.policies:
-            raise ValueError("policy must not be an empty dict")
+        self.labels, self.policies = labelled_policies(policies)
         for policy in self.policies:
             check_suits(policy, bandit.family, bandit.arms)
         self.bandit, self.schedule = bandit, schedule
@@ -92,6 +89,16 @@ class Grid:
             if _on_host(policy, name):
                 self.group = min(self.group, group)
         return varying
+
+
+def labelled_policies(policies: Policies) -> tuple[list[str] | None, list[Policy]]:
+    if isinstance(policies, list | tuple):
+        raise TypeError(f"give several policies as a dict of names and policies, got {policies!r}")
+    if not isinstance(policies, Mapping):
+        return None, [policies]
+    if not policies:
+        raise ValueError("policy must not be an empty dict")
+    return [str(key) for key in policies], list(policies.values())
 
 
 def swept(policy: Policy) -> dict[str, np.ndarray]:

@@ -1,18 +1,47 @@
-"""The progress bar of long runs."""
+"""The progress line of long runs."""
 
-from typing import Any
+import contextlib
+import sys
+import threading
+from collections.abc import Iterator
 
-from tqdm.auto import tqdm
+from tqdm import tqdm
+
+_WITH_TOTAL = "{desc}: {percentage:3.0f}%|{bar}| {elapsed}, {remaining} left"
+_WITHOUT_TOTAL = "{desc}: {elapsed}"
+
+_open: list[str] = []
 
 
-def progress_bar(label: str, total: float | None, unit: str) -> Any:
+@contextlib.contextmanager
+def progress_bar(label: str, total: float | None = None, done: float = 0) -> Iterator[tqdm]:
     """Appears after two seconds, in a terminal or a notebook but not in a pipe."""
-    return tqdm(
+    # A notebook cannot move its cursor up, so it shows only the outermost line.
+    shown = sys.stderr.isatty() or ("ipykernel" in sys.modules and not _open)
+    bar = tqdm(
         desc=label,
         total=total,
-        unit=f" {unit}",
-        unit_scale=True,
+        initial=done,
+        bar_format=_WITH_TOTAL if total else _WITHOUT_TOTAL,
         delay=2,
-        disable=None,
+        disable=not shown,
         leave=False,
+        miniters=0,
+        smoothing=0,
     )
+    closing = threading.Event()
+
+    def tick() -> None:
+        """Compiling reports nothing for many seconds, and a stopped clock looks like a hang."""
+        while not closing.wait(0.5):
+            bar.update(0)
+
+    if shown:
+        threading.Thread(target=tick, daemon=True).start()
+    _open.append(label)
+    try:
+        yield bar
+    finally:
+        _open.remove(label)
+        closing.set()
+        bar.close()

@@ -37,7 +37,14 @@ class Setup(NamedTuple):
 
         A NaN anywhere in the choice ends up in its scores or weights, where evaluators notice it.
         """
-        choice = self.policy.choose(seen, self.prepared, noise)
+        try:
+            choice = self.policy.choose(seen, self.prepared, noise)
+        except jax.errors.JAXTypeError as error:
+            error.add_note(
+                f"{type(self.policy).__name__}.choose is compiled by JAX: write jax.numpy for "
+                "numpy and math, and jnp.where for `if` on anything observed."
+            )
+            raise
         if not isinstance(choice, Choice):
             raise TypeError(f"{type(self.policy).__name__}.choose must return a jaxbandit.Choice")
         opening = opening if self.policy.opens(self.problem) else False
@@ -66,7 +73,7 @@ def _any_choice(setup: Setup) -> Choice:
     """Only its shape is used. Under `jit` it is traced once for each kind of setup."""
     counts = jnp.ones(setup.problem.arms, jnp.int32)
     seen = Seen(setup.problem, counts, counts, counts[0], counts[0])
-    return setup.policy.choose(seen, setup.prepared, Noise(None, None))
+    return setup.consult(seen, Noise(None, None), opening=False)
 
 
 def bind(

@@ -55,7 +55,7 @@ class Driver:
         waiting = itertools.islice(mine, progress.chunks_done, None)
         running: collections.deque[tuple[int, Chunk, futures.Future[Any]]] = collections.deque()
         total = grid.size * progress.round.stop / jax.process_count()
-        with progress_bar("simulating", total, "replications") as bar:
+        with progress_bar("simulating", total, progress.tally.replications.sum()) as bar:
             while True:
                 for number, chunk in itertools.islice(waiting, ahead - len(running)):
                     running.append((number, chunk, pool.submit(self._run_chunk, number, chunk)))

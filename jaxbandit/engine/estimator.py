@@ -47,8 +47,7 @@ def _mean_regret(
 
     def one_block(block: tuple[Points, Array]) -> Array:
         firsts = jnp.arange(0, replications, layout.lanes, dtype=jnp.int32)
-        return lax.map(lambda first: jax.vmap(one_point, (0, 0, None))(*block, first), firsts).sum(
-            0
-        )
+        parts = lax.map(lambda first: jax.vmap(one_point, (0, 0, None))(*block, first), firsts)
+        return parts.sum(axis=0)
 
     return lax.map(one_block, (points, gaps))

@@ -82,10 +82,8 @@ def advise(plan: Design, stages: np.ndarray) -> Advice:
     ahead = counts.all() and np.ptp(totals / counts) > 0
     named = commitment[0] if commitment else _leader(counts, totals) if ahead else None
     if left <= 0:
-        decision, reason = (
-            "done",
-            f"The results hold {counts.sum():,} items, of {experiment.items:,} planned.",
-        )
+        decision = "done"
+        reason = f"The results hold {counts.sum():,} items, of {experiment.items:,} planned."
     elif commitment:
         sizes[commitment[0]], decision = left, "commit"
         reason = f"{commitment[1]}, so {experiment.arms[commitment[0]]} gets all that remains."

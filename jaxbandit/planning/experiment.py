@@ -56,25 +56,38 @@ class Experiment:
         """The bandits that the plan must cope with."""
         if not self.binary:
             return Gaussian.within(self.max_gap, self.sd)
-        return Bernoulli.within(*self._rates, max_gap=self.max_gap)
+        return Bernoulli.within(*self.rates, max_gap=self.max_gap)
 
     @property
     def largest_sd(self) -> float:
-        rate = float(np.clip(0.5, *self._rates))
+        rate = float(np.clip(0.5, *self.rates))
         return self.sd or math.sqrt(rate * (1 - rate))
 
+    @property
+    def approximation(self) -> ParameterSet:
+        """The Gaussian arms on which designs are tuned."""
+        return Gaussian.within(self.max_gap, self.largest_sd)
+
+    @property
+    def scaled_gap(self) -> float:
+        return self.max_gap * math.sqrt(self.items) / self.largest_sd
+
+    @property
+    def typical_rate(self) -> float:
+        return 0.5 if self.baseline is None else self.baseline
+
     def typical(self, gaps: np.ndarray) -> Bandit:
-        """The first arm better by each gap; rates lie around the baseline, or around 1/2."""
+        """The first arm better by each gap; rates lie around the typical one."""
         worse = 0 * gaps
         if self.binary:
-            centre = 0.5 if self.baseline is None else self.baseline
-            worse = np.clip(centre - gaps / 2, 0, 1 - gaps)
+            worse = np.clip(self.typical_rate - gaps / 2, 0, 1 - gaps)
         bandit = of_family(self.possible.family, np.stack([worse + gaps, worse], axis=1), self.sd)
         bandit.axes = {"gap": gaps}
         return bandit
 
     @property
-    def _rates(self) -> tuple[float, float]:
+    def rates(self) -> tuple[float, float]:
+        """The lowest and highest possible."""
         if self.baseline is None:
             return 0, 1
         return max(self.baseline - self.max_gap, 0), min(self.baseline + self.max_gap, 1)

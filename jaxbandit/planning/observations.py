@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 
 from jaxbandit.core import checks
+from jaxbandit.planning.csv_files import read_table
 from jaxbandit.planning.experiment import Experiment
-from jaxbandit.planning.tables import Table, read_table
+from jaxbandit.planning.tables import Table
 
 MOST_STAGES = 1000
 
@@ -72,10 +73,8 @@ def read_stages(
 
 
 def _is_per_item(table: Table, columns: Columns) -> bool:
-    summed, per_item = (
-        table.has(columns.items) and table.has(columns.total),
-        table.has(columns.outcome),
-    )
+    summed = table.has(columns.items) and table.has(columns.total)
+    per_item = table.has(columns.outcome)
     named = {role for role in ("items", "total", "outcome") if getattr(columns, role) != role}
     if named:
         return "outcome" in named

@@ -97,7 +97,6 @@ class Plan:
         looks, batches = checks.wholes("looks", self.looks), checks.wholes("batches", self.batches)
         if (np.diff(looks) <= 0).any() or looks[-1] + batches.sum() != self.experiment.items:
             raise ValueError(f"its stages do not add up to {self.experiment.items} items")
-        if [len(checks.vector("boundary", row)) for row in self.boundary] != list(
-            range(1, len(batches) + 1)
-        ):
+        lengths = [len(checks.vector("boundary", row)) for row in self.boundary]
+        if lengths != list(range(1, len(batches) + 1)):
             raise ValueError("its boundary does not match its batches")

@@ -112,12 +112,8 @@ class Adaptive(Policy, kw_only=True):
         decision = seen.step - 2 * seen.problem.schedule.looks
         scores = jnp.where(decision < 0, seen.lag, _bayes_scores(seen, prepared, decision))
         looking = (decision <= 0) & (seen.step % 2 == 0)
-        return Choice(
-            scores,
-            jnp.where(
-                looking, jnp.abs(z_score(seen)) - self.bar(seen.items, seen.horizon), -jnp.inf
-            ),
-        )
+        margin = jnp.abs(z_score(seen)) - self.bar(seen.items, seen.horizon)
+        return Choice(scores, commit=jnp.where(looking, margin, -jnp.inf))
 
     def bar(self, items: Any, horizon: Any) -> Array:
         """The |z| above which a look commits."""

@@ -31,7 +31,7 @@ def exact(policy: Policies, bandit: Bandit, *, horizon: int, batch_size: Any = 1
         (i, start, span) for i, span in enumerate(spans) for start in range(0, grid.size, span)
     ]
     share, lead = np.empty((2, len(spans), grid.size))
-    with progress_bar("evaluating", len(passes), "passes") as bar:
+    with progress_bar("evaluating", len(passes) if len(passes) > 1 else None) as bar:
         for index, start, span in passes:
             points = np.arange(start, start + span)
             recursion = recursion_for(grid.setup(index, start)) if start else vetted[index]

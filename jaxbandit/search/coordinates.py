@@ -71,9 +71,8 @@ class Coordinates:
 
         def log_distance(limit: float) -> np.ndarray:
             distance = np.abs(value - limit) if math.isfinite(limit) else np.ones_like(value)
-            return np.log(
-                np.where(distance > 0, distance, 0.01)
-            )  # A start on a limit moves inside.
+            # A start on a limit moves inside.
+            return np.log(np.where(distance > 0, distance, 0.01))
 
         return log_distance(valid.low) - log_distance(valid.high)
 
@@ -87,7 +86,9 @@ class Coordinates:
             names = [name for name in tunable if self._declared[name].tune]
         names = [names] if isinstance(names, str) else list(dict.fromkeys(names))
         if not names:
-            hint = f" by default; name one of {', '.join(tunable)} in params" if tunable else ""
+            hint = "; a field can be tuned if it is declared with jaxbandit.param"
+            if tunable:
+                hint = f" by default; name one of {', '.join(tunable)} in params"
             raise ValueError(f"{type(self._given).__name__} has no parameter to tune{hint}")
         for name in names:
             checks.one_of("params", name, tunable)

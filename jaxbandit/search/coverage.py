@@ -59,18 +59,19 @@ class Coverage:
         )
         return np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1)
 
+    def gaps(self, positions: np.ndarray) -> np.ndarray:
+        log_gap = positions[..., 2]
+        return np.where(log_gap >= self.limits[1, 1], self.over.max_gap, np.exp(log_gap))
+
     def bandit(self, positions: np.ndarray) -> Bandit:
         over = self.over
-        pattern, level, log_gap = (positions[..., i, None] for i in range(3))
-        gap = np.where(log_gap >= self.limits[1, 1], over.max_gap, np.exp(log_gap))
+        pattern, level = positions[..., :1], positions[..., 1:2]
+        gap = self.gaps(positions)[..., None]
         best, floor = gap, -np.inf
         if over.low is not None and over.high is not None:
             # Levels crowd towards the ends, where a rate's variance changes fastest.
-            best, floor = (
-                over.low + gap + np.sin(np.pi / 2 * level) ** 2 * (over.high - over.low - gap),
-                over.low,
-            )
-            best = np.minimum(best, over.high)
+            rise = np.sin(np.pi / 2 * level) ** 2 * (over.high - over.low - gap)
+            best, floor = np.minimum(over.low + gap + rise, over.high), over.low
         leader, rivals = np.moveaxis(self._patterns[pattern.astype(int)], -1, 0)
         place = (np.arange(over.arms) - leader) % over.arms
         below = np.where(place == 0, 0, np.where(place <= rivals, gap, over.max_gap))

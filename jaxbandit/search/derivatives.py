@@ -14,7 +14,6 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax import Array, lax
 from jax.custom_derivatives import SymbolicZero
 from jax.flatten_util import ravel_pytree
@@ -60,23 +59,9 @@ def differentiable(
             result = function(values, key)
         if names := moving.keys() - smooth:
             partial, centre, tangent = along(function, names)
-            low, high = (
-                np.concatenate(
-                    [
-                        np.full(values[n].size, getattr(ranges[n], end), np.float32)
-                        for n in sorted(names)
-                    ]
-                )
-                for end in ("low", "high")
-            )
-            terms.append(
-                (
-                    tangent,
-                    _differences(
-                        partial, centre, jnp.array(low), jnp.array(high), smoothing, result
-                    ),
-                )
-            )
+            each = [ranges[name] for name in sorted(names) for _ in range(values[name].size)]
+            low, high = jnp.array([(valid.low, valid.high) for valid in each], jnp.float32).T
+            terms.append((tangent, _differences(partial, centre, low, high, smoothing, result)))
         products = (jnp.tensordot(*term, axes=1, precision="highest") for term in terms)
         return result, functools.reduce(jnp.add, products) if terms else jnp.zeros_like(result)
 
@@ -101,10 +86,8 @@ def _differences(
             widenings, _ = carry
             width, at = smoothing * scale[index] * 2.0**widenings, centre[index]
             # An end of the range may itself be invalid.
-            down, up = (
-                jnp.minimum(width, 0.9 * (at - low[index])),
-                jnp.minimum(width, 0.9 * (high[index] - at)),
-            )
+            down = jnp.minimum(width, 0.9 * (at - low[index]))
+            up = jnp.minimum(width, 0.9 * (high[index] - at))
             ends = jnp.stack([at - down, at + up]).astype(centre.dtype)
             below, above = lax.map(lambda end: function(centre.at[index].set(end)), ends)
             return widenings + 1, (above - below) / (ends[1] - ends[0])

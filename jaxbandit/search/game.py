@@ -28,7 +28,7 @@ class Minimax:
     scaled_lower: float
     scaled_upper: float
     policy: Policy
-    prior: xr.DataArray
+    prior: xr.DataArray = dataclasses.field(repr=False)
 
 
 def minimax(

@@ -6,7 +6,6 @@ still peaks above the Bayes risk.
 """
 
 import contextlib
-from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -33,8 +32,8 @@ class _ClosedError(Exception):
 class _Game:
     """The best bounds so far. With equal sd, every gap stands for itself and its mirror image."""
 
-    def __init__(self, over: ParameterSet, schedule: Schedule, tolerance: float, bar: Any) -> None:
-        self._over, self._schedule, self._tolerance, self._bar = over, schedule, tolerance, bar
+    def __init__(self, over: ParameterSet, schedule: Schedule, tolerance: float) -> None:
+        self._over, self._schedule, self._tolerance = over, schedule, tolerance
         self.mirrored = over.sd[0] == over.sd[1]
         self.unit = gap_unit(over.sd, schedule.horizon)
         self.smallest = min(self.unit / 2, over.max_gap / 4)
@@ -61,7 +60,6 @@ class _Game:
             self.lower, self.prior = float(at @ weights), prior
         if height < self.upper:
             self.upper, self.policy = height, policy
-        self._bar.update()
         if self.upper <= self.lower * (1 + self._tolerance):
             raise _ClosedError
         return at, (above - below) / (2 * _LOG_STEP)
@@ -70,8 +68,8 @@ class _Game:
 def solve(
     over: ParameterSet, schedule: Schedule, tolerance: float
 ) -> tuple[float, Policy, xr.DataArray]:
-    with progress_bar("solving", None, "priors") as bar, contextlib.suppress(_ClosedError):
-        game = _Game(over, schedule, tolerance, bar)
+    with progress_bar("solving"), contextlib.suppress(_ClosedError):
+        game = _Game(over, schedule, tolerance)
         # Where the Bayes risk of two-point priors peaks, for many batches.
         gaps = min(3.25 * game.unit, over.max_gap) * np.array([1] if game.mirrored else [-1, 1])
         weights = np.full(len(gaps), 1 / len(gaps))

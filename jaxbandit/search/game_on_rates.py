@@ -5,8 +5,6 @@ the strategy for entropy rounds the corner off and gives one randomised strategy
 L-BFGS climbs that smooth risk while the reward is turned down.
 """
 
-from typing import Any
-
 import numpy as np
 import xarray as xr
 from scipy import optimize
@@ -25,8 +23,8 @@ _COOLING = 2.0
 class _Game:
     """The best bounds so far. A weight stands for a pair of rates in both orders."""
 
-    def __init__(self, over: ParameterSet, horizon: int, bar: Any) -> None:
-        self.rates, self._horizon, self._bar = _rates(over), horizon, bar
+    def __init__(self, over: ParameterSet, horizon: int) -> None:
+        self.rates, self._horizon = _rates(over), horizon
         self._grid = count_bayes.RateGrid(horizon, self.rates, self.rates)
         gap = self.rates[:, None] - self.rates
         self._pairs = (gap > 0) & (gap <= over.max_gap + 1e-9)
@@ -45,7 +43,6 @@ class _Game:
             self.upper, self.strategy = regret.max(), (loss, reward)
         if not reward.any() and risk > self.lower:
             self.lower, self.prior = risk, self._prior(weights)
-        self._bar.update()
         return risk, regret
 
     def _prior(self, weights: np.ndarray) -> np.ndarray:
@@ -59,8 +56,8 @@ def solve(
 ) -> tuple[float, Policy, xr.DataArray]:
     horizon = schedule.horizon
     count_bayes.check_horizon(horizon, schedule.single)
-    with progress_bar("solving", None, "priors") as bar:
-        game = _Game(over, horizon, bar)
+    with progress_bar("solving"):
+        game = _Game(over, horizon)
         # Start around the gap that is hardest at large horizons.
         hardest = min(1.7 / np.sqrt(horizon), over.max_gap)
         weights = np.exp(-8 * np.log(game.gaps / hardest) ** 2) + 1e-4

@@ -42,12 +42,8 @@ class Goal(abc.ABC):
         seed: int,
     ) -> None:
         schedule = Schedule.of(horizon, batch_size)
-        self.family, self.sd, self.horizon, self.seed = (
-            sample.family,
-            sample.sd,
-            schedule.horizon,
-            seed,
-        )
+        self.family, self.sd = sample.family, sample.sd
+        self.horizon, self.seed = schedule.horizon, seed
         self.settings: dict[str, Any] = {"horizon": self.horizon, "batch_size": batch_size}
         self._policy, self._setup = policy, Grid(policy, sample, schedule).setup(0, 0)
         self._replications = checked_replications(replications, default_replications(self._setup))
@@ -145,10 +141,5 @@ class WorstGoal(Goal):
         return bool(measured.regret > regret.max() * (1.003 if exactly else 1.02) + 3 * noise)
 
     def _search(self, policy: Policy) -> Search:
-        settings = (
-            self.horizon,
-            self.settings["batch_size"],
-            self._replications,
-            self._comparison_seed,
-        )
-        return Search(policy, self._over, *settings)
+        count, seed = self._replications, self._comparison_seed
+        return Search(policy, self._over, replications=count, seed=seed, **self.settings)

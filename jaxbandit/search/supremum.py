@@ -1,27 +1,29 @@
 """`worst_case`: the largest regret over a parameter set, and where it lies."""
 
 import dataclasses
-from collections.abc import Callable
+import functools
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
+import xarray as xr
 from numpy.lib.stride_tricks import sliding_window_view
 
 from jaxbandit.core import checks
 from jaxbandit.core.bandits import Bandit
 from jaxbandit.core.grid import Grid, check_single, following
 from jaxbandit.core.policy import Policy
+from jaxbandit.core.progress import progress_bar
 from jaxbandit.core.schedule import Schedule
 from jaxbandit.core.sets import ParameterSet, check_set, regret_unit
 from jaxbandit.core.setup import Setup
 from jaxbandit.engine.simulation import checked_replications, simulate
-from jaxbandit.recursion.evaluators import recursion_for
+from jaxbandit.recursion.evaluators import Recursion, recursion_for
 from jaxbandit.recursion.exact_regret import checked_worse_arm, exact
 from jaxbandit.search.coverage import Coverage
 from jaxbandit.search.methods import by_method, exact_is_quicker
 
-#: The regret at each point of a bandit, given a share of the replications to spend on it.
-Judge = Callable[[Bandit, float], np.ndarray]
+_CURVE_GAPS, _CURVE_SHARE = 48, 1 / 25
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -70,8 +72,11 @@ def worst_case(
     With more than two arms the search covers one best arm with all, half or one of the others a
     gap below it, and the rest as low as the set allows.
     """
+    if isinstance(policy, Mapping):
+        raise TypeError("worst_case takes one policy; risk_curve compares a dict of them")
     search = Search(policy, over, horizon, batch_size, replications, seed)
-    return by_method(method, search.prefers_exact, search.exactly, search.by_simulation)
+    with progress_bar("searching"):
+        return by_method(method, search.prefers_exact, search.exactly, search.by_simulation)
 
 
 def default_replications(setup: Setup) -> int:
@@ -115,6 +120,7 @@ class Search:
         lattice = self.coverage.bandit(self.coverage.lattice(*_SIMULATED[:2]))
         self._setup = Grid(policy, lattice, schedule).setup(0, 0)
         self.replications = checked_replications(replications, default_replications(self._setup))
+        self._surveys: dict[tuple[bool, int], tuple[np.ndarray, np.ndarray]] = {}
 
     def prefers_exact(self) -> bool:
         passes = 1 if self.coverage.over.family == "bernoulli" else 1 + len(_EXACT.rounds)
@@ -123,56 +129,60 @@ class Search:
         )
 
     def exactly(self) -> WorstCase:
-        bandit, regret = self._peak(self._exact_judge(), _EXACT)
+        bandit, regret = self._peak(exactly=True)
         return WorstCase(regret, 0.0, regret / self._unit, 0.0, bandit.means, "exact", 0)
 
     def by_simulation(self) -> WorstCase:
-        return self.estimate(self._peak(self._simulate, _SIMULATED)[0], self._seed)
-
-    def estimate(self, bandit: Bandit, seed: int) -> WorstCase:
-        result = simulate(
-            self._policy, bandit, replications=self.replications, seed=seed, **self._settings
-        )
+        bandit, _ = self._peak(exactly=False)
+        result = self._simulate(bandit, self.replications, self._seed)
         regret, error = float(result.regret), float(result.regret_se)
         scaled = regret / self._unit, error / self._unit
         return WorstCase(regret, error, *scaled, bandit.means, "simulate", self.replications)
 
     def ridge(self, exactly: bool) -> Bandit:
-        """At each gap of the coarse lattice: the worst means, and those at the middle level."""
-        effort, judge = (_EXACT, self._exact_judge()) if exactly else (_SIMULATED, self._simulate)
-        lattice = self.coverage.lattice(
-            effort.levels, effort.gaps_per_octave * (2 if exactly else 1)
-        )
-        lattice = lattice.reshape(-1, *lattice.shape[2:])
-        regret = judge(self.coverage.bandit(lattice), effort.coarse_share)
-        ridge = [lattice[regret.argmax(axis=0), np.arange(lattice.shape[1])]]
+        """At each gap of a coarse lattice: the worst means, and those at the middle level."""
+        lattice, regret = self._survey(exactly, 2 if exactly else 1)
+        ridge = [_worst_by_gap(lattice, regret)]
         if self.coverage.has_level:  # Where a good policy's peaks usually lie, unlike a poor one's.
-            ridge.append(lattice[effort.levels // 2])
+            ridge.append(lattice[0, lattice.shape[1] // 2])
         return self.coverage.bandit(np.concatenate(ridge))
 
-    def _exact_judge(self) -> Judge:
-        if following(self._policy):
-            return lambda bandit, _: exact(self._policy, bandit, **self._settings).regret.values
-        recursion = recursion_for(self._setup)
+    def along_gaps(self, exactly: bool) -> xr.Dataset:
+        """The result at the worst means of each gap; by simulation, from new replications."""
+        if exactly:
+            tried = self.coverage.lattice(_EXACT.levels, 1)[:, :, :1].repeat(_CURVE_GAPS, axis=2)
+        else:
+            tried = self._near_the_ridge()
+        low, high = self.coverage.limits[:, 1]
+        tried[..., 2] = np.linspace(low, high, _CURVE_GAPS)
+        positions = _worst_by_gap(tried, self._judge(tried, exactly, _SIMULATED.coarse_share))
+        bandit = self.coverage.bandit(positions)
+        bandit.axes = {"gap": self.coverage.gaps(positions)}
+        if exactly:
+            return exact(self._policy, bandit, **self._settings)
+        return self._simulate(bandit, self._share(_CURVE_SHARE), self._seed)
 
-        def judge(bandit: Bandit, _: float) -> np.ndarray:
-            share = checked_worse_arm(recursion, bandit.points)[0].reshape(bandit.means.shape[:-1])
-            return share * np.ptp(bandit.means, axis=-1) * self._settings["horizon"]
+    def _near_the_ridge(self) -> np.ndarray:
+        """By a curve's gaps: the worst at the coarse gaps on either side, and levels nearby."""
+        coarse = _worst_by_gap(*self._survey(exactly=False, density=1))
+        between = np.linspace(0, len(coarse) - 1, _CURVE_GAPS)
+        sides = coarse[np.stack([np.floor(between), np.ceil(between)]).astype(int)]
+        shifts = np.array([-0.4, 0, 0.4] if self.coverage.has_level else [0])
+        nearby = sides + np.outer(shifts / (_SIMULATED.levels - 1), [0, 1, 0])[:, None, None]
+        nearby[..., 1] = nearby[..., 1].clip(0, 1)
+        return nearby
 
-        return judge
+    def _survey(self, exactly: bool, density: int) -> tuple[np.ndarray, np.ndarray]:
+        """A lattice of positions, with `density` times the usual gaps, and the regret there."""
+        effort, key = _EXACT if exactly else _SIMULATED, (exactly, density)
+        if key not in self._surveys:
+            lattice = self.coverage.lattice(effort.levels, density * effort.gaps_per_octave)
+            self._surveys[key] = lattice, self._judge(lattice, exactly, effort.coarse_share)
+        return self._surveys[key]
 
-    def _simulate(self, bandit: Bandit, share: float) -> np.ndarray:
-        replications = max(_fewest_replications(self._setup), round(share * self.replications))
-        seed = self._seed ^ 2**63  # The final estimate must not reuse the search's luck.
-        result = simulate(
-            self._policy, bandit, replications=replications, seed=seed, **self._settings
-        )
-        return result.regret.values
-
-    def _peak(self, judge: Judge, effort: _Effort) -> tuple[Bandit, float]:
-        coverage = self.coverage
-        lattice = coverage.lattice(effort.levels, effort.gaps_per_octave)
-        regret = judge(coverage.bandit(lattice), effort.coarse_share)
+    def _peak(self, exactly: bool) -> tuple[Bandit, float]:
+        coverage, effort = self.coverage, _EXACT if exactly else _SIMULATED
+        lattice, regret = self._survey(exactly, 1)
         around = sliding_window_view(np.pad(regret, ((0, 0), (1, 1), (1, 1))), (3, 3), axis=(1, 2))
         is_peak = regret >= around.max(axis=(-2, -1))
         peaks, heights = lattice[is_peak], regret[is_peak]
@@ -183,12 +193,38 @@ class Search:
         for kept, share in effort.rounds:
             step = step / (sizes // 2 + 1)
             # Always the same number, so that one compilation serves every policy's search.
-            stencils = np.resize(peaks[np.argsort(-heights)[:kept]], (kept, 3))[:, None].repeat(
-                len(offsets), 1
-            )
+            highest = np.resize(peaks[np.argsort(-heights)[:kept]], (kept, 3))
+            stencils = highest[:, None].repeat(len(offsets), axis=1)
             stencils[..., 1:] = (stencils[..., 1:] + offsets * step).clip(*coverage.limits)
-            regret = judge(coverage.bandit(stencils), share)
+            regret = self._judge(stencils, exactly, share)
             peaks, heights = stencils[np.arange(kept), regret.argmax(axis=1)], regret.max(axis=1)
         # Of mirror images that differ by rounding, name the one whose first arm is best.
         best = np.argmax(heights * (1 - 2e-4 * (peaks[:, 0] > 0)))
         return coverage.bandit(peaks[best]), float(heights.max())
+
+    def _judge(self, positions: np.ndarray, exactly: bool, share: float) -> np.ndarray:
+        """The regret at these positions; by simulation, from this share of the replications."""
+        bandit = self.coverage.bandit(positions)
+        if not exactly:
+            # The final estimate must not reuse the search's luck.
+            return self._simulate(bandit, self._share(share), self._seed ^ 2**63).regret.values
+        if following(self._policy):
+            return exact(self._policy, bandit, **self._settings).regret.values
+        worse = checked_worse_arm(self._recursion, bandit.points)[0].reshape(positions.shape[:-1])
+        return worse * np.ptp(bandit.means, axis=-1) * self._settings["horizon"]
+
+    @functools.cached_property
+    def _recursion(self) -> Recursion:
+        return recursion_for(self._setup)
+
+    def _share(self, share: float) -> int:
+        return max(_fewest_replications(self._setup), round(share * self.replications))
+
+    def _simulate(self, bandit: Bandit, count: int, seed: int) -> xr.Dataset:
+        return simulate(self._policy, bandit, replications=count, seed=seed, **self._settings)
+
+
+def _worst_by_gap(positions: np.ndarray, regret: np.ndarray) -> np.ndarray:
+    """From positions [..., gaps, 3], the one with the most regret at each gap."""
+    gaps = regret.shape[-1]
+    return positions.reshape(-1, gaps, 3)[regret.reshape(-1, gaps).argmax(axis=0), np.arange(gaps)]

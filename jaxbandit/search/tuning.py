@@ -45,7 +45,7 @@ class Tuned:
     regret: float
     regret_se: float
     scaled_regret: float
-    history: xr.Dataset
+    history: xr.Dataset = dataclasses.field(repr=False)
     method: str
     evaluations: int
 
@@ -73,21 +73,19 @@ def tune(
     kind: Any = MeanGoal if isinstance(over, Bandit) else WorstGoal
     goal = kind(policy, over, horizon, batch_size, replications, checks.seed(seed))
     space = Coordinates(policy, params, goal.horizon)
-    with progress_bar("tuning", None, "evaluations") as bar:
+    with progress_bar("tuning"):
         return by_method(
             method,
             goal.prefers_exact,
-            _Tuner(policy, goal, space, True, bar).run,
-            _Tuner(policy, goal, space, False, bar).run,
+            _Tuner(policy, goal, space, exactly=True).run,
+            _Tuner(policy, goal, space, exactly=False).run,
         )
 
 
 class _Tuner:
-    def __init__(
-        self, policy: Policy, goal: Goal, space: Coordinates, exactly: bool, bar: Any
-    ) -> None:
+    def __init__(self, policy: Policy, goal: Goal, space: Coordinates, exactly: bool) -> None:
         self._given, self._goal, self._space = policy, goal, space
-        self._exactly, self._bar = exactly, bar
+        self._exactly = exactly
         smooth = smooth_params(policy, goal.family) if exactly else set()
         where = [
             range(at.start, at.stop) for name, at in space.slices.items() if name not in smooth
@@ -103,9 +101,8 @@ class _Tuner:
         for _ in range(_MOST_ROUNDS):
             slope = self._slope(tracked)
             path = self._explore(slope)
-            policy = self._settled(
-                [reading for reading in path if reading.regret < np.inf][-1].point
-            )
+            usable = [reading for reading in path if reading.regret < np.inf]
+            policy = self._settled(usable[-1].point)
             measured = goal.measure(policy, exactly)
             if measured.regret < best.regret * (1 - 1e-5):  # Less than that is rounding.
                 best, best_policy = measured, policy
@@ -136,7 +133,6 @@ class _Tuner:
         space = self._space
 
         def measure(point: np.ndarray) -> float:
-            self._bar.update()
             policy = space.policy(point)
             return np.inf if policy is None else self._goal.measure(policy, exactly=True).regret
 
@@ -160,7 +156,6 @@ class _Tuner:
         gradient = outermost_jit(jax.value_and_grad(objective, has_aux=True))
 
         def slope(point: np.ndarray, done: float) -> Reading:
-            self._bar.update()
             self._evaluations += 1
             arguments = point.astype(np.float32), np.float32(done)
             if self._exactly:

@@ -1,12 +1,10 @@
-"""The commands `plan` and `next`."""
+"""`jaxbandit plan`."""
 
-import dataclasses
 import itertools
-import textwrap
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Option
+from typer import Option
 
 import jaxbandit as jb
 from jaxbandit.cli import options, output
@@ -15,21 +13,29 @@ from jaxbandit.cli.output import figure
 if TYPE_CHECKING:
     from jaxbandit.planning.plans import Plan
 
+_PLAN = Path("plan.json")
+
 
 def plan(
-    items: Annotated[float, Option(metavar="INT", help="How many items there are in all.")],
+    items: Annotated[int, options.count_option("How many items there are in all.")],
     stages: Annotated[int, Option(help="The most stages that there is time for.")],
-    max_gap: Annotated[float, Option(help="The most by which the arms could differ.")],
+    max_gap: Annotated[
+        float,
+        options.number_option(
+            "The most by which the arms could differ, as 0.01 for rates of 3% and 4%."
+        ),
+    ],
     outcome: Annotated[str, Option(help="binary or normal.")] = "binary",
-    sd: Annotated[float | None, Option(help="For a normal outcome: the sd of one item.")] = None,
+    sd: Annotated[
+        float | None, options.number_option("For a normal outcome: the sd of one item.")
+    ] = None,
     baseline: Annotated[
-        float | None, Option(help="A rate that both arms are within --max-gap of.")
+        float | None,
+        options.number_option("A rate that both arms are within --max-gap of, as 0.03."),
     ] = None,
     arms: Annotated[str, Option(help="The two arms' names.")] = "A,B",
     seed: options.Seed = 0,
-    out: Annotated[Path, Option(help="The plan's file. Its figure goes beside it.")] = Path(
-        "plan.json"
-    ),
+    out: Annotated[Path, Option(help="The plan's file. Its figure goes beside it.")] = _PLAN,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace an existing plan.")] = False,
     json: options.Json = False,
 ) -> None:
@@ -39,7 +45,7 @@ def plan(
         if path.exists() and not overwrite:
             raise ValueError(f"{path} exists already; choose another --out, or pass --overwrite")
     made = jb.plan(
-        items=options.plain_number(items),
+        items=items,
         stages=stages,
         max_gap=max_gap,
         outcome=outcome.lower(),
@@ -61,7 +67,13 @@ def plan(
 def _describe(plan: "Plan") -> None:
     experiment, looks = plan.experiment, len(plan.looks)
     first, second = experiment.arms
-    print(f"Plan for {experiment.items:,} items on {first} and {second}\n")
+    assumed = (
+        f"Means with sd {experiment.sd:g}"
+        if experiment.sd
+        else "Rates from {:g} to {:g}".format(*experiment.rates)
+    )
+    print(f"Plan for {experiment.items:,} items on {first} and {second}")
+    print(f"{assumed}, at most {experiment.max_gap:g} apart\n")
     rows = [("Stage", "Items", "Arms", "Stop at")]
     for stage, (before, after) in enumerate(itertools.pairwise([0, *plan.looks]), start=1):
         rows.append((str(stage), f"{after - before:,}", "half each", f"{plan.bar(after):.2f}"))
@@ -70,7 +82,7 @@ def _describe(plan: "Plan") -> None:
     ]
     output.print_table(rows, indent="  ")
     print()
-    _say(
+    output.print_paragraph(
         "Stopping rule: after a stage that uses both arms, if their means are more standard errors "
         "apart than that stage's figure, the leader gets all that remains. Otherwise each later "
         "stage goes to the arm that the results so far favour; `jaxbandit next` says which."
@@ -86,7 +98,7 @@ def _describe(plan: "Plan") -> None:
         "The limit, one item at a time": f"about {figure(others['one_at_a_time'], digits=3)}",
     }
     output.print_table(losses.items(), indent="  ")
-    print()
+    print(f"\nAt rates around {experiment.typical_rate:g}" if experiment.binary else "")
     gaps = (
         (f"{row['gap']:g}", figure(row["loss"], digits=3), _chance(row["p_best"]))
         for row in plan.by_gap
@@ -98,47 +110,3 @@ def _describe(plan: "Plan") -> None:
 
 def _chance(probability: float) -> str:
     return "over 99.9%" if probability > 0.999 else f"{probability:.1%}"
-
-
-def next_stage(
-    plan: Annotated[Path, Argument(help="The file that `plan` wrote.")],
-    results: Annotated[Path | None, Argument(help="A CSV file of all the results so far.")] = None,
-    stage_column: Annotated[str, Option(help="The column of stage numbers.")] = "stage",
-    arm_column: Annotated[str, Option(help="The column of arm names.")] = "arm",
-    items_column: Annotated[
-        str, Option(help="With one row per stage and arm: its items.")
-    ] = "items",
-    total_column: Annotated[
-        str, Option(help="With one row per stage and arm: its total.")
-    ] = "total",
-    outcome_column: Annotated[str, Option(help="With one row per item: its outcome.")] = "outcome",
-    decimal: Annotated[
-        str | None, Option(help="The decimal mark, if the file leaves it open.")
-    ] = None,
-    json: options.Json = False,
-) -> None:
-    """What to do now in a planned experiment, and why."""
-    advice = jb.Plan.load(plan).next(
-        results,
-        decimal=decimal,
-        stage=stage_column,
-        arm=arm_column,
-        items=items_column,
-        total=total_column,
-        outcome=outcome_column,
-    )
-    if json:
-        output.print_json(dataclasses.asdict(advice))
-        return
-    if advice.decision == "done":
-        print("Done." + f" The experiment ends on {advice.leader}." * bool(advice.leader))
-    else:
-        shares = " and ".join(
-            f"{size:,} items to {arm}" for arm, size in advice.next.items() if size
-        )
-        print(f"Stage {advice.stage}: {advice.decision}. Give {shares}.")
-    _say(advice.reason)
-
-
-def _say(text: str) -> None:
-    print(textwrap.fill(text, 88))

@@ -1,0 +1,78 @@
+"""`jaxbandit tune`."""
+
+from typing import Annotated, Any
+
+from typer import Option
+
+import jaxbandit as jb
+from jaxbandit.cli import options, output
+from jaxbandit.cli.output import figure
+from jaxbandit.cli.setting import Setting, check_one_goal
+
+
+def tune(
+    policy: options.PolicySpec = "Threshold",
+    params: Annotated[str | None, Option(help="The parameters to tune, as alpha,split.")] = None,
+    means: Annotated[
+        str | None, Option(help="Minimise regret at these means, not the worst case.")
+    ] = None,
+    family: options.Family = None,
+    sd: options.Sd = None,
+    low: options.Low = None,
+    high: options.High = None,
+    max_gap: options.MaxGap = None,
+    arms: options.Arms = None,
+    horizon: options.Horizon = None,
+    batch_size: options.BatchSize = None,
+    method: options.Method = "auto",
+    replications: options.Replications = None,
+    seed: options.Seed = 0,
+    out: options.Saved = None,
+    json: options.Json = False,
+) -> None:
+    """Tune a policy's parameters by gradient descent."""
+    from jaxbandit.cli.specs import read_policy
+    from jaxbandit.storage import check_replaceable
+
+    start, saved = read_policy(policy)
+    setting = Setting(family, sd, low, high, max_gap, arms, horizon, batch_size)
+    check_one_goal(setting, means)
+    setting = setting.over(saved)
+    if out:
+        check_replaceable(out)  # Before the work rather than after it.
+    tuned = jb.tune(
+        start,
+        setting.parameter_set() if means is None else setting.bandit(means),
+        params=params and [name.strip() for name in params.split(",")],
+        method=method,
+        replications=replications,
+        seed=seed,
+        **setting.schedule,
+    )
+    if out:
+        jb.save_policy(tuned.policy, out, setting.given())
+    if json:
+        result: dict[str, Any] = {
+            name: getattr(tuned, name)
+            for name in ("regret", "regret_se", "scaled_regret", "method")
+        }
+        values = {
+            name: getattr(tuned.policy, str(name)) for name in tuned.history.drop_vars("regret")
+        }
+        output.print_json(
+            result | {"policy": repr(tuned.policy), "params": values, "file": out and str(out)}
+        )
+        return
+    print(
+        f"From  {start}\nTo    {tuned.policy}"
+        if tuned.policy is not start
+        else f"Nothing beat {start}"
+    )
+    goal = "Worst-case regret" if means is None else "Regret"
+    print(
+        f"{goal} {figure(tuned.regret, tuned.regret_se)}, "
+        f"scaled {figure(tuned.scaled_regret)} ({tuned.method})"
+    )
+    if out:
+        source, _, _ = policy.partition(".py:")
+        print(f"Wrote {out}; use it as --policy {f'{source}.py:' * (source != policy)}{out}")
