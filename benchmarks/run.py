@@ -8,7 +8,7 @@ import jax
 
 from jaxbandit.engine.cluster import cores
 
-SECTIONS = ("engine", "policies", "recursions", "descent", "scaling", "accelerator")
+SECTIONS = ("engine", "policies", "scaling", "functions", "descent", "commands", "accelerator")
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

@@ -43,7 +43,7 @@ def run():
         cold, warm, peak = timing.in_new_process(
             timing.cold_and_warm, functools.partial(_simulate, *shape)
         )
-        timing.print_row(label, cold, warm, peak, np.prod(shape[1:4]) / warm / 1e6)
+        timing.print_row(label, cold, warm, peak, np.prod(shape[1:4]) / (warm or cold) / 1e6)
     rates = np.max(
         [[timing.in_new_process(_rate_on, cores) for cores in (1, 2)] for _ in range(2)], axis=0
     )

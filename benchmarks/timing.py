@@ -51,7 +51,9 @@ def peak_megabytes():
 
 def cold_and_warm(job):
     """The first call's seconds include compilation, and the imports that it sets off."""
-    return seconds(job), seconds(job), peak_megabytes()
+    first = seconds(job)
+    # Beside a job this long, compilation is too little to be worth a second wait.
+    return first, seconds(job) if first < 10 else "", peak_megabytes()
 
 
 def spread_means(arms):

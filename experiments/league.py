@@ -24,7 +24,7 @@ for policy in policies:
         jb.Bernoulli.within(),
         horizon=horizon,
         batch_size=batch,
-        replications=size(100_000, 500),
+        replications=size(None, 500),
     )
     low, high = sorted(worst.means)
     rows.append(

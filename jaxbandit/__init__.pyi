@@ -52,6 +52,7 @@ from .search.priors import bayes as bayes
 from .search.risk_curves import risk_curve as risk_curve
 from .search.supremum import WorstCase as WorstCase
 from .search.supremum import worst_case as worst_case
+from .search.surfaces import risk_surface as risk_surface
 from .search.tuning import Tuned as Tuned
 from .search.tuning import tune as tune
 from .storage import load_policy as load_policy

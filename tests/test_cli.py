@@ -11,6 +11,7 @@ import pytest
 import xarray as xr
 
 import jaxbandit as jb
+from jaxbandit.cli.output import figure
 from jaxbandit.core.progress import progress_bar
 
 MINE = """
@@ -33,6 +34,8 @@ def test_the_default_surface(cli, tmp_path):
         11.87821, 1e-5
     )
     assert np.allclose(table.regret, saved.regret.values.ravel())
+    losing = np.where(table.mean_1 < table.mean_2, table.pulls_1, table.pulls_2)
+    assert np.allclose(table.regret, abs(table.mean_1 - table.mean_2) * losing)
     assert (tmp_path / "surface/surface.png").read_bytes().startswith(b"\x89PNG")
     assert "0.612 to 0.752" in cli("surface", "--points", 5)
     assert len(pd.read_csv("surface/surface.csv")) == 201**2, "the first run was overwritten"
@@ -45,6 +48,13 @@ def test_a_simulated_surface_with_knowledge_and_a_gap_limit(cli):
     )
     assert (printed["method"], len(printed["means"])) == ("simulate", 3)
     assert pd.read_csv("surface/surface.csv").regret.isna().sum() == 6
+
+
+def test_a_long_run_gets_a_coarser_surface():
+    settings = {"horizon": 10_000, "replications": 1}
+    result = jb.risk_surface(jb.UCB(), jb.Bernoulli.within(arms=3), **settings)
+    assert result.sizes == {"mean_1": 41, "mean_2": 41, "arm": 3}
+    assert result.means.sel(mean_1=1, mean_2=0.5).values.tolist() == [1, 0.5, 0.5]
 
 
 def test_minimax_saves_a_strategy_that_surface_draws(cli):
@@ -129,6 +139,12 @@ def test_names_stay_text_in_the_table(cli):
 def test_mistakes_get_one_line_and_status_2(cli, tmp_path, arguments, message):
     assert message in cli(*arguments.split(), status=2)
     assert not list(tmp_path.iterdir())
+
+
+def test_figures_show_their_errors():
+    assert figure(123.84, 0.0213) == "123.84 +- 0.02"
+    assert figure(12345.6, 170) == "12,346 +- 170"
+    assert figure(0.75145) == "0.7514"
 
 
 def test_help_imports_no_numerical_library():

@@ -35,6 +35,8 @@ def listed_means(means: Sequence[float]) -> str:
 def figure(value: float, error: float = 0, digits: int = 4) -> str:
     """A number with no exponent, and its standard error if it has one."""
     places = max(0, digits - 1 - math.floor(math.log10(abs(value)))) if value else 0
+    if error > 0:  # Enough places for the error to show, within reason.
+        places = min(max(places, -math.floor(math.log10(error))), places + 3)
     return f"{value:,.{places}f}" + (f" +- {error:,.{places}f}" if error else "")
 
 
@@ -53,21 +55,31 @@ def write_result(result: Any, axes: Any, folder: Path, name: str) -> list[str]:
     from jaxbandit.core.files import atomic_write
 
     paths = [folder / f"{name}.{ending}" for ending in ("png", "nc", "csv")]
-    flat = result.drop_dims(["arm", "time", "versus"], errors="ignore")
-    for arm in result.arm.values:
-        flat[f"pulls_{arm + 1}"] = result.pulls.sel(arm=arm).reset_coords(drop=True)
-        if "gap" in result.dims:  # A gap alone does not say where the means lie.
-            flat[f"mean_{arm + 1}"] = result.means.sel(arm=arm).reset_coords(drop=True)
-    table = flat.to_dataframe().reset_index()
-    if "policy" in table:
-        # A spreadsheet would run a name such as =A1 as a formula.
-        table["policy"] = table["policy"].str.replace(r"^(?=[-=+@\t\r])", "'", regex=True)
+    table = _one_row_per_point(result)
     write_figure(axes, paths[0])
     contents = bytes(result.to_netcdf(engine="scipy")), table.to_csv(index=False).encode()
     for path, data in zip(paths[1:], contents, strict=True):
         with atomic_write(path) as file:
             file.write(data)
     return list(map(str, paths))
+
+
+def _one_row_per_point(result: Any) -> Any:
+    import pandas as pd
+
+    flat = result.drop_dims(["arm", "time", "versus"], errors="ignore")
+    parts = [flat.to_dataframe(result.regret.dims).reset_index()]
+    per_arm = {"pulls": result.pulls}
+    if "gap" in result.dims:  # A gap alone does not say where the means lie.
+        per_arm["mean"] = result.means
+    for name, values in per_arm.items():
+        columns = [f"{name}_{arm + 1}" for arm in result.arm.values]
+        parts.append(pd.DataFrame(values.values.reshape(-1, len(columns)), columns=columns))
+    table = pd.concat(parts, axis=1)
+    if "policy" in table:
+        # A spreadsheet would run a name such as =A1 as a formula.
+        table["policy"] = table["policy"].str.replace(r"^(?=[-=+@\t\r])", "'", regex=True)
+    return table
 
 
 def write_figure(axes: Any, path: Path) -> None:

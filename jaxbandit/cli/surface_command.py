@@ -11,8 +11,6 @@ from jaxbandit.cli.joining import join_cluster
 from jaxbandit.cli.output import figure
 from jaxbandit.cli.setting import Setting
 
-_SURFACE_REPLICATIONS = 512
-
 
 def surface(
     policy: Annotated[list[str] | None, options.policies_option()] = None,
@@ -25,7 +23,7 @@ def surface(
     horizon: options.Horizon = None,
     batch_size: options.BatchSize = None,
     points: Annotated[
-        int | None, Option(min=2, help="Means per axis: 201, or 101 by simulation.")
+        int | None, Option(help="Means per axis: 201, or up to 101 by simulation.")
     ] = None,
     method: options.Method = "auto",
     replications: Annotated[int | None, options.count_option("Per point. Default 512.")] = None,
@@ -43,39 +41,29 @@ def surface(
     By default: Vogel's strategy on two Bernoulli arms, over the unit square, with 1000 items.
     """
     from jaxbandit.cli.specs import read_policy
-    from jaxbandit.core.grid import check_single
-    from jaxbandit.search.coverage import surface_bandit
-    from jaxbandit.search.methods import by_method, prefers_exact
 
     spec, *others = policy or ["Threshold"]
     if others:
         raise ValueError("surface takes one --policy; `jaxbandit compare` takes several")
     reports = join_cluster(coordinator, processes, process_id)
     rule, saved = read_policy(spec)
-    check_single(rule, "surface")
     setting = Setting(family, sd, low, high, max_gap, arms, horizon, batch_size).over(saved)
     over, schedule = setting.parameter_set(), setting.schedule
     folder = output.results_folder(out, "surface")
-    count = _SURFACE_REPLICATIONS if replications is None and target_se is None else replications
-
-    def on_grid(points: int, method: str) -> Any:
-        bandit = surface_bandit(over, rule, schedule["horizon"], points)
-        more: dict[str, Any] = {"seed": seed, "target_se": target_se, "checkpoint": checkpoint}
-        return jb.evaluate(rule, bandit, method=method, replications=count, **schedule, **more)
-
-    result = by_method(
-        method,
-        lambda: prefers_exact(
-            rule, surface_bandit(over, rule, schedule["horizon"], points or 101), count, **schedule
-        ),
-        lambda: on_grid(points or 201, "exact"),
-        lambda: on_grid(points or 101, "simulate"),
+    shared: dict[str, Any] = {"method": method, "seed": seed, **schedule}
+    result = jb.risk_surface(
+        rule,
+        over,
+        points=points,
+        replications=replications,
+        target_se=target_se,
+        checkpoint=checkpoint,
+        **shared,
     )
     # A surface's highest point is too high by luck, and may lie beside the true peak.
-    worst = jb.worst_case(rule, over, method=method, seed=seed, **schedule)
+    worst = jb.worst_case(rule, over, **shared)
     if not reports:
         return
-    result = _within(result, over.max_gap)
     result.attrs |= {f"worst_{name}": value for name, value in dataclasses.asdict(worst).items()}
     written = output.write_result(result, _draw_surface(result, worst), folder, "surface")
     if json:
@@ -91,12 +79,6 @@ def surface(
     if over.arms == 2:
         print("Minimax bracket    {} to {}".format(*jb.bounds.SCALED_BRACKET))
     print(f"Wrote {', '.join(written)}")
-
-
-def _within(result: Any, max_gap: float) -> Any:
-    """Blank out the corners of a square that lie outside the set."""
-    spread = result.means.max("arm") - result.means.min("arm")
-    return result.where(spread <= max_gap * (1 + 1e-9))
 
 
 def _draw_surface(result: Any, worst: Any) -> Any:

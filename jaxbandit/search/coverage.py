@@ -9,7 +9,6 @@ import math
 
 import numpy as np
 
-from jaxbandit.core import checks
 from jaxbandit.core.bandits import Bandit, of_family
 from jaxbandit.core.grid import following
 from jaxbandit.core.policy import Policy
@@ -76,25 +75,3 @@ class Coverage:
         place = (np.arange(over.arms) - leader) % over.arms
         below = np.where(place == 0, 0, np.where(place <= rivals, gap, over.max_gap))
         return of_family(over.family, np.maximum(best - below, floor), over.sd)
-
-
-def surface_bandit(over: ParameterSet, policy: Policy, horizon: int, points: int) -> Bandit:
-    """A grid for drawing a set: the first arm's mean against that of all the others.
-
-    Where the level does not matter, it is a line of gaps instead.
-    """
-    coverage = Coverage(over, policy, checks.whole("horizon", horizon))
-    others = np.arange(over.arms) > 0
-    if coverage.has_level:
-        assert over.low is not None
-        assert over.high is not None
-        means = np.linspace(over.low, over.high, points)
-        axes = {"mean_1": means, "mean_2": means}
-        bandit = of_family(
-            over.family, np.where(others, means[:, None], means[:, None, None]), over.sd
-        )
-    else:
-        axes = {"gap": np.geomspace(np.exp(coverage.limits[0, 1]), over.max_gap, points)}
-        bandit = of_family(over.family, axes["gap"][:, None] * ~others, over.sd)
-    bandit.axes = axes
-    return bandit
