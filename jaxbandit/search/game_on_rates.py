@@ -8,6 +8,7 @@ L-BFGS climbs that smooth risk while the reward is turned down.
 import numpy as np
 import xarray as xr
 from scipy import optimize
+from threadpoolctl import threadpool_limits
 
 from jaxbandit.core.policy import Policy
 from jaxbandit.core.progress import progress_bar
@@ -56,7 +57,8 @@ def solve(
 ) -> tuple[float, Policy, xr.DataArray]:
     horizon = schedule.horizon
     count_bayes.check_horizon(horizon, schedule.single)
-    with progress_bar("solving"):
+    # Between small products the idle BLAS threads spin, and take the cores from XLA.
+    with progress_bar("solving"), threadpool_limits(1, "blas"):
         game = _Game(over, horizon)
         # Start around the gap that is hardest at large horizons.
         hardest = min(1.7 / np.sqrt(horizon), over.max_gap)
