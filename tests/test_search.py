@@ -19,6 +19,13 @@ def test_vogels_worst_case_by_both_methods():
     assert simulated.scaled_regret == pytest.approx(0.7515, 0.01)
 
 
+def test_a_simulated_search_ends_near_the_true_peak():
+    policy, options = jb.Anscombe(), {"method": "simulate", "replications": 400_000}
+    found = [jb.worst_case(policy, SQUARE, horizon=50, seed=seed, **options) for seed in range(8)]
+    truth = jb.exact(policy, jb.Bernoulli([each.means for each in found]), horizon=50).regret
+    assert truth.mean() > 0.996 * jb.worst_case(policy, SQUARE, horizon=50, method="exact").regret
+
+
 def test_a_simulated_worst_case_is_unbiased():
     """With so few replications, the search's own maximum would be far too high."""
     options = {"horizon": 30, "method": "simulate", "replications": 256}

@@ -39,18 +39,32 @@ class WorstCase:
     replications: int
 
 
+class _Round(NamedTuple):
+    """A stencil around each of the highest `peaks`, with steps in level and gap cut by `shrink`."""
+
+    peaks: int
+    share: float
+    shrink: tuple[float, float]
+
+
 class _Effort(NamedTuple):
-    """A coarse lattice, then rounds of (peaks kept, share of replications) on finer stencils."""
+    """A coarse lattice, then rounds on finer stencils. Shares are of the replications."""
 
     levels: int
     gaps_per_octave: int
     coarse_share: float
     stencil: tuple[int, int]
-    rounds: tuple[tuple[int, float], ...]
+    rounds: tuple[_Round, ...]
 
 
-_EXACT = _Effort(33, 6, 0, (5, 7), ((12, 0), (8, 0), (4, 0)))
-_SIMULATED = _Effort(13, 3, 1 / 250, (3, 5), ((8, 1 / 150), (4, 1 / 50), (2, 1 / 20)))
+_EXACT = _Effort(33, 6, 0, (5, 7), tuple(_Round(peaks, 0, (3, 4)) for peaks in (12, 8, 4)))
+# The stencils stay wide, so that later rounds can undo what noise chose in earlier ones.
+_NOISY_ROUNDS = (
+    _Round(8, 1 / 150, (1, 2)),
+    _Round(3, 1 / 40, (1.5, 1.4)),
+    _Round(1, 1 / 9, (1.5, 1.4)),
+)
+_SIMULATED = _Effort(13, 3, 1 / 250, (3, 5), _NOISY_ROUNDS)
 
 
 def worst_case(
@@ -190,8 +204,8 @@ class Search:
         sizes = np.array([effort.stencil[0] if coverage.has_level else 1, effort.stencil[1]])
         offsets = np.indices(sizes.tolist()).reshape(2, -1).T - sizes // 2
         step = np.array([1 / (effort.levels - 1), lattice[0, 0, 1, 2] - lattice[0, 0, 0, 2]])
-        for kept, share in effort.rounds:
-            step = step / (sizes // 2 + 1)
+        for kept, share, shrink in effort.rounds:
+            step = step / shrink
             # Always the same number, so that one compilation serves every policy's search.
             highest = np.resize(peaks[np.argsort(-heights)[:kept]], (kept, 3))
             stencils = highest[:, None].repeat(len(offsets), axis=1)
