@@ -83,18 +83,14 @@ def surface(
 
 def _draw_surface(result: Any, worst: Any) -> Any:
     output.draw_offscreen()
-    spread = worst.means.max() - sorted(worst.means)[-2]
+    second, best = sorted(worst.means)[-2:]
     if "gap" in result.dims:
-        axes, place = jb.plot.curves(result, "scaled_regret"), (spread, worst.scaled_regret)
+        axes, place = jb.plot.curves(result, "scaled_regret"), (best - second, worst.scaled_regret)
         axes.set_title(jb.plot.title(result), fontsize="medium", parse_math=False, wrap=True)
         axes.set_ylim(bottom=0)
     else:
         axes = jb.plot.surface(result)
-        place = (
-            worst.means
-            if len(worst.means) == 2
-            else (worst.means.max(), worst.means.max() - spread)
-        )
+        place = worst.means if len(worst.means) == 2 else (best, second)
     label = f"worst case {figure(worst.scaled_regret, worst.scaled_regret_se)}"
     axes.plot(*place, "o", color="#D55E00", markeredgecolor="white", label=label, clip_on=False)
     axes.legend(handles=axes.lines[-1:], loc="lower right", fontsize="small", handletextpad=0.1)
