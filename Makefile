@@ -8,7 +8,7 @@ demo: $(VENVS)/demo/installed
 	$(VENVS)/demo/bin/jaxbandit surface --out out/demo
 
 test: $(VENVS)/test/installed
-	$(VENVS)/test/bin/python -m pytest -n auto --maxprocesses 4 --dist loadfile
+	$(VENVS)/test/bin/python -m pytest -n auto --maxprocesses 4 --dist worksteal
 
 test-slow: $(VENVS)/test/installed
 	$(VENVS)/test/bin/python -m pytest -m slow

@@ -66,7 +66,8 @@ def test_risk_curves_follow_the_worst_level_at_each_gap(method):
     for index, policy in enumerate(policies.values()):
         curve = risk.isel(policy=index)
         truth = jb.exact(policy, jb.Bernoulli(curve.means), horizon=30).regret.values
-        assert agrees(curve.regret, truth, curve.regret_se)
+        # At a gap of 1 there is no noise, which leaves the recursion's float32 rounding.
+        assert agrees(curve.regret, truth, curve.regret_se, 1e-6 * truth)
         assert np.allclose(truth, highest[index], 0.04 if method == "simulate" else 0.003, 0)
         assert curve.worst_regret == pytest.approx(highest[index].max(), 0.015)
     assert np.allclose(np.ptp(risk.means.values, axis=-1), risk.gap)
