@@ -16,8 +16,9 @@ _open: list[str] = []
 @contextlib.contextmanager
 def progress_bar(label: str, total: float | None = None, done: float = 0) -> Iterator[tqdm]:
     """Appears after two seconds, in a terminal or a notebook but not in a pipe."""
+    in_notebook = type(sys.stderr).__module__.startswith("ipykernel")
     # A notebook cannot move its cursor up, so it shows only the outermost line.
-    shown = sys.stderr.isatty() or ("ipykernel" in sys.modules and not _open)
+    shown = not _open if in_notebook else sys.stderr.isatty()
     bar = tqdm(
         desc=label,
         total=total,
