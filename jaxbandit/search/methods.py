@@ -19,16 +19,18 @@ METHODS = ("auto", "exact", "simulate")
 _PATIENCE = 5e9
 
 
+def run_work(setup: Setup) -> int:
+    """One simulated run in the recursions' unit of work, in which a step of one arm costs one."""
+    return int(setup.problem.schedule.steps) * setup.problem.arms
+
+
 def exact_is_quicker(setup: Setup, passes: int, simulated_runs: float) -> bool:
     """Whether a recursion applies, and `passes` of it beat this many simulated runs."""
     try:
         work = recursion_for(setup, runs=passes).work * passes
     except NotExactError:
         return False
-    # In the recursions' unit of work, a step of one arm costs about one.
-    return (
-        work < _PATIENCE + simulated_runs * int(setup.problem.schedule.steps) * setup.problem.arms
-    )
+    return work < _PATIENCE + simulated_runs * run_work(setup)
 
 
 def prefers_exact(

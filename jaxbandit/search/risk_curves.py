@@ -1,5 +1,6 @@
 """`risk_curve`: policies side by side, each at its own worst means for every gap."""
 
+import dataclasses
 from typing import Any
 
 import xarray as xr
@@ -9,8 +10,6 @@ from jaxbandit.core.progress import progress_bar
 from jaxbandit.core.sets import ParameterSet
 from jaxbandit.search.methods import by_method
 from jaxbandit.search.supremum import Search, WorstCase
-
-_FIGURES = "regret", "regret_se", "scaled_regret", "scaled_regret_se", "method", "replications"
 
 
 def risk_curve(
@@ -49,7 +48,7 @@ def risk_curve(
 
 def _curve(search: Search, method: str) -> xr.Dataset:
     def combined(worst: WorstCase) -> xr.Dataset:
-        figures = {f"worst_{name}": getattr(worst, name) for name in _FIGURES}
+        figures = {f"worst_{name}": value for name, value in dataclasses.asdict(worst).items()}
         curve = search.along_gaps(exactly=worst.method == "exact")
         return curve.assign(figures | {"worst_means": ("arm", worst.means)})
 

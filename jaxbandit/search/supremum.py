@@ -21,7 +21,7 @@ from jaxbandit.engine.simulation import checked_replications, simulate
 from jaxbandit.recursion.evaluators import Recursion, recursion_for
 from jaxbandit.recursion.exact_regret import checked_worse_arm, exact
 from jaxbandit.search.coverage import Coverage
-from jaxbandit.search.methods import by_method, exact_is_quicker
+from jaxbandit.search.methods import by_method, exact_is_quicker, run_work
 
 _CURVE_GAPS, _CURVE_SHARE = 48, 1 / 25
 
@@ -94,7 +94,7 @@ def worst_case(
 
 
 def default_replications(setup: Setup) -> int:
-    return int(np.clip(round(8e8 / _work(setup), -3), 16 * _fewest_replications(setup), 2e6))
+    return int(np.clip(round(8e8 / run_work(setup), -3), 16 * _fewest_replications(setup), 2e6))
 
 
 def _fewest_replications(setup: Setup) -> int:
@@ -104,11 +104,7 @@ def _fewest_replications(setup: Setup) -> int:
     horizon. So with very many arms, where a replication is dear, few are needed.
     """
     needed = 12 * np.sqrt(setup.problem.horizon / setup.problem.arms)
-    return int(4 ** np.clip(round(np.log2(max(needed, 1e7 / _work(setup))) / 2), 2, 4))
-
-
-def _work(setup: Setup) -> int:
-    return int(setup.problem.schedule.steps) * setup.problem.arms
+    return int(4 ** np.clip(round(np.log2(max(needed, 1e7 / run_work(setup))) / 2), 2, 4))
 
 
 class Search:

@@ -12,7 +12,7 @@ from jaxbandit.core.policy import Policy
 from jaxbandit.core.schedule import Schedule
 from jaxbandit.core.sets import ParameterSet, check_set
 from jaxbandit.search.coverage import Coverage
-from jaxbandit.search.methods import by_method, evaluate, prefers_exact
+from jaxbandit.search.methods import by_method, evaluate, prefers_exact, run_work
 
 _REPLICATIONS = 512
 _EXACT_POINTS, _MOST_POINTS, _FEWEST_POINTS = 201, 101, 21
@@ -66,8 +66,8 @@ def risk_surface(
 
 
 def _affordable_points(policy: Policy, coverage: Coverage, schedule: Schedule) -> int:
-    problem = Grid(policy, _grid(coverage, 2), schedule).setup(0, 0).problem
-    size = _WORK / (_REPLICATIONS * int(problem.schedule.steps) * problem.arms)
+    setup = Grid(policy, _grid(coverage, 2), schedule).setup(0, 0)
+    size = _WORK / (_REPLICATIONS * run_work(setup))
     side = size**0.5 if coverage.has_level else size
     return int(np.clip(round(side, -1) + 1, _FEWEST_POINTS, _MOST_POINTS))
 
