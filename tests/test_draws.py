@@ -22,12 +22,29 @@ def test_twenty_rounds_are_standard_threefry():
 
 @pytest.mark.parametrize(("rounds", "random"), [(draws.ROUNDS, True), (4, False)])
 def test_neighbouring_replications_steps_streams_and_words_are_independent(rounds, random):
-    stream, step, replication = jnp.indices((2, 256, 1024))
+    stream, step, replication = np.indices((2, 256, 1024), sparse=True)
     first, second = np.array(draws.words(draws.key_of(0), stream, replication, step, rounds)) >> 28
     pairs = [(first, second), (first[0], first[1]), (first[:, ::2], first[:, 1::2])]
     pairs.append((first[..., ::2], first[..., 1::2]))
     cells = [np.bincount((16 * a + b).ravel(), minlength=256) for a, b in pairs]
     assert (min(stats.chisquare(each).pvalue for each in cells) > 1e-3) == random
+
+
+def added_to_the_key(key, stream, replication, step):
+    """The obvious way to make streams, in which a lag in the step cancels the stream's number."""
+    return draws.words((key[0], key[1] + stream.astype(np.uint32)), 0, replication, step)
+
+
+@pytest.mark.parametrize(("words", "random"), [(draws.words, True), (added_to_the_key, False)])
+def test_pairs_of_streams_are_independent_at_every_lag(words, random):
+    stream, step, replication = np.indices((5, 136, 2**15), sparse=True)
+    drawn = jax.jit(lambda *each: words(draws.key_of(0), stream, *each)[0])(replication, step)
+    low_bytes, chances = np.asarray(drawn).astype(np.uint8), []
+    for one, other in itertools.combinations(low_bytes, 2):
+        for lag in range(-4, 5):
+            cells = np.bincount((one[4:-4] ^ other[4 + lag :][:128]).ravel(), minlength=256)
+            chances.append(stats.chisquare(cells).pvalue)
+    assert (min(chances) * len(chances) > 1e-3) == random
 
 
 def test_normal_quantiles():

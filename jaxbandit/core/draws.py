@@ -5,8 +5,6 @@ Threefry-2x32 (Salmon et al. 2011), written out because JAX's own is a loop on a
 blocks fusion.
 """
 
-from typing import Any
-
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
@@ -23,10 +21,11 @@ def key_of(seed: int | None) -> np.ndarray:
 
 
 def words(
-    key: Array, stream: Any, replication: Array, step: Array, rounds: int = ROUNDS
+    key: Array, stream: int | np.ndarray, replication: Array, step: Array, rounds: int = ROUNDS
 ) -> tuple[Array, Array]:
     """Two independent uint32 words; the arguments broadcast."""
-    first, second = key[0], key[1] + jnp.asarray(stream, jnp.uint32)
+    high, low = _hashed(stream)
+    first, second = key[0] ^ high, key[1] ^ low
     keys = first, second, first ^ second ^ _PARITY
     x, y = replication.astype(jnp.uint32) + first, step.astype(jnp.uint32) + second
     for done in range(1, rounds + 1):
@@ -37,6 +36,19 @@ def words(
             i = done // 4
             x, y = x + keys[i % 3], y + (keys[(i + 1) % 3] + np.uint32(i))
     return x, y
+
+
+def _hashed(stream: int | np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Two words for each stream, by SplitMix64's finaliser; zeros for stream 0.
+
+    Added to the key as it stands, a stream's number could be cancelled by the step's, and two
+    streams would then share their first rounds.
+    """
+    bits = np.ravel(stream).astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
+    for shift, factor in (30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1):
+        bits = (bits ^ (bits >> np.uint64(shift))) * np.uint64(factor)
+    bits = bits.reshape(np.shape(stream))
+    return (bits >> np.uint64(32)).astype(np.uint32), bits.astype(np.uint32)
 
 
 def uniform(word: Array) -> Array:

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
 
 from jaxbandit.core import draws, quantiles
@@ -134,7 +135,7 @@ class Lanes(NamedTuple):
 
         return map_lanes(one, *self.rewards.read(run.ledger), run.state, *arguments)
 
-    def _words(self, stream: Any, step: Array) -> tuple[Array, Array]:
+    def _words(self, stream: int, step: Array) -> tuple[Array, Array]:
         return draws.words(self.key, stream, self.replications, step)
 
     def _tie(self, step: Array) -> Array:
@@ -150,7 +151,7 @@ def draw_noise(setup: Setup, key: Array, replications: Array, step: Array) -> No
     wanted = setup.policy.noise(setup.problem)
 
     def words(first_stream: int, count: int) -> Array:
-        streams = first_stream + 2 * jnp.arange(count, dtype=jnp.uint32)[:, None]
+        streams = first_stream + 2 * np.arange(count)[:, None]
         return draws.words(key, streams, replications, step)[0]
 
     return Noise(
