@@ -1,5 +1,6 @@
 """The package's own outermost `jit` calls: their compiler settings, and the wait for them."""
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -15,6 +16,21 @@ _CPU_OPTIONS = {
 
 
 def outermost_jit(function: Callable[..., Any], *static: str) -> Callable[..., Any]:
-    compiled = jax.jit(function, static_argnames=static, compiler_options=_CPU_OPTIONS)
-    # Ctrl-C ends this wait. It does not end the one in `np.asarray` or `jax.device_get`.
-    return lambda *arguments, **keywords: jax.block_until_ready(compiled(*arguments, **keywords))
+    @functools.cache
+    def compiled(*options: tuple[str, Any]) -> Callable[..., Any]:
+        return jax.jit(function, static_argnames=static, compiler_options=dict(options))
+
+    def call(*arguments: Any, **keywords: Any) -> Any:
+        options = _CPU_OPTIONS.copy()
+        try:
+            # Ctrl-C ends this wait. It does not end the one in `np.asarray` or `jax.device_get`.
+            return jax.block_until_ready(compiled(*options.items())(*arguments, **keywords))
+        except jax.errors.JaxRuntimeError as error:
+            # The options are only for speed, and any version of XLA may drop one.
+            refused = [name for name in options if name in str(error)]
+            if not refused:
+                raise
+        _CPU_OPTIONS.pop(refused[0], None)
+        return call(*arguments, **keywords)
+
+    return call
