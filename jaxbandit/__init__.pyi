@@ -4,11 +4,11 @@ from . import plot as plot
 from .core.bandits import Bandit as Bandit
 from .core.bandits import Bernoulli as Bernoulli
 from .core.bandits import Gaussian as Gaussian
+from .core.declarations import param as param
 from .core.policy import Choice as Choice
 from .core.policy import Noise as Noise
 from .core.policy import Outcome as Outcome
 from .core.policy import Policy as Policy
-from .core.policy import param as param
 from .core.schedule import Schedule as Schedule
 from .core.seen import Problem as Problem
 from .core.seen import Seen as Seen

@@ -1,6 +1,7 @@
 """What several test files share."""
 
 import contextlib
+import dataclasses
 from pathlib import Path
 
 import jax
@@ -65,3 +66,19 @@ def compilations():
         yield names
     finally:
         jax.monitoring.unregister_event_duration_listener(listen)
+
+
+class Holder(jb.Policy):
+    inner: jb.Policy
+
+    def choose(self, seen, prepared, noise):
+        return self.inner.choose(seen, prepared, noise)
+
+
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass
+class Network:
+    """A pytree with a function among its leaves, as an Equinox module has."""
+
+    weights: np.ndarray
+    activation: object

@@ -8,6 +8,11 @@ import jaxbandit as jb
 
 TWO, THREE = jb.Bernoulli([0.6, 0.4]), jb.Bernoulli([0.6, 0.4, 0.2])
 UCB, SQUARE = jb.UCB(), jb.Bernoulli.within()
+RATES = np.linspace(0, 1, 2001)
+
+
+class Poisson(jb.Bandit):
+    family = "poisson"
 
 
 def run(policy=UCB, bandit=TWO, **options):
@@ -44,6 +49,26 @@ def run(policy=UCB, bandit=TWO, **options):
         (lambda: run(replications=1e9, quantiles=0.5), "quantiles.*limit"),
         (lambda: run(jb.BatchBayes(), horizon=1e6), "limit.*fewer batches"),
         (lambda: jb.exact(UCB, TWO, horizon=2000), "limit.*use simulate"),
+        (lambda: run(jb.BatchBayes()), "limit.*300 equal batches.*got 1,000.*batch size"),
+        (lambda: jb.minimax(jb.Gaussian.within(1), horizon=1000), "limit.*200 equal batches"),
+        (
+            lambda: jb.exact(jb.UCB(RATES[:50]), jb.Bernoulli.grid(RATES, RATES), horizon=10),
+            "result.*limit is 50,000,000",
+        ),
+        (
+            lambda: jb.exact(
+                jb.RS(jb.known.best_mean), jb.Bernoulli.grid(RATES, RATES[:200]), horizon=4
+            ),
+            "limit",
+        ),
+        (lambda: jb.Bernoulli.grid(np.zeros(10**5), np.zeros(10**5)), "grid.*limit"),
+        (lambda: jb.evaluate(UCB, TWO, horizon=10, method="exact", times=5), "no times"),
+        (lambda: jb.evaluate(UCB, TWO, horizon=10, target_se=-1), "target_se.*-1"),
+        (lambda: jb.evaluate(UCB, TWO, horizon=10, method="exact", replications=0), "replications"),
+        (lambda: jb.step(UCB, [1, 1], [1, 0], horizon=10, sd=2), "sd=2 needs family"),
+        (lambda: jb.plot.boundary(UCB, horizon=10, family="poisson"), "family.*poisson"),
+        (lambda: Poisson([1, 2], sd=1), "Poisson's family.*poisson"),
+        (lambda: jb.worst_case(UCB, jb.ParameterSet("t", np.ones(2), 1), horizon=9), "family"),
         (lambda: jb.exact(UCB, THREE, horizon=10), "two arms.*use simulate"),
         (lambda: jb.exact(jb.Thompson(), TWO, horizon=10), "Thompson.*use simulate"),
         (lambda: jb.exact(jb.RS(0.5), jb.Gaussian([0, 1]), horizon=10), "RS.*use simulate"),
@@ -72,6 +97,9 @@ def test_refused(call, message):
     [
         (lambda: run(jb.UCB), "instance such as UCB"),
         (lambda: run([UCB, UCB]), "as a dict"),
+        (lambda: jb.evaluate(UCB, TWO, horizon=10, batchsize=5), "no option batchsize"),
+        (lambda: jb.risk_surface(UCB, SQUARE, horizon=10, batchsize=5), "no option batchsize"),
+        (lambda: UCB.replace(alpha=1), "UCB has no alpha"),
         (lambda: run(bandit=SQUARE), "for a set, use worst_case"),
         (lambda: jb.worst_case({"a": UCB}, SQUARE, horizon=10), "risk_curve compares"),
     ],

@@ -1,6 +1,7 @@
 """The commands, saved policies and plots."""
 
 import io
+import json
 import subprocess
 import sys
 import time
@@ -9,9 +10,13 @@ import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
+from scipy import stats
+from support import compilations
 
 import jaxbandit as jb
+from jaxbandit.cli.app import main
 from jaxbandit.cli.output import figure
+from jaxbandit.cli.setting import Setting
 from jaxbandit.core.progress import progress_bar
 
 MINE = """
@@ -76,7 +81,7 @@ def test_a_users_policy_is_tuned_saved_and_compared(cli, tmp_path):
     specs = "--policy", "mine.py:Mine(bonus=9)", "--policy", "mine.py:tuned.npz"
     best, other = cli("compare", *specs, *setting, "--json")["results"]
     assert best["policy"] == "mine.py:tuned.npz"
-    assert best["regret"] == pytest.approx(tuned["regret"], abs=4 * best["regret_se"])
+    assert best["regret"] == pytest.approx(tuned["regret"])
     assert other["difference"] > 4 * other["difference_se"]
 
 
@@ -130,6 +135,15 @@ def test_names_stay_text_in_the_table(cli):
         ("compare --means 0.5;0.4", "separated by commas"),
         ("compare --means 0.5,0.4 --max-gap 0.1", "--max-gap describes a worst case"),
         ("compare --checkpoint run", "need --means"),
+        (
+            "compare --batch-size 1,500",
+            "number 1500, or a list of 1 and 500; write 1500 or '1, 500'",
+        ),
+        ("surface --horizon 1e7 --batch-size 1,000,000", "could be the number 1000000"),
+        ("tune --family gaussian --sd 1,500", "number 1500, or a list of 1 and 500"),
+        ("compare --policy BatchBayes", "fewer batches"),
+        ("minimax --family gaussian --horizon 1000", "fewer batches"),
+        ("compare --means 0.5,0.4 --method exact --policy Thompson", "use simulate"),
         ("surface --policy UCB --policy MOSS", "compare` takes several"),
         ("plan --items 100,000 --stages 5 --max-gap 1%", "write 3% as 0.03"),
         ("plan --items 2,000,000,000 --stages 5 --max-gap 0.1", "got 2000000000"),
@@ -141,29 +155,71 @@ def test_mistakes_get_one_line_and_status_2(cli, tmp_path, arguments, message):
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.parametrize(
+    "arguments",
+    ["surface", "compare", "minimax", "tune", "plan --items 1000 --stages 3 --max-gap 0.1"],
+)
+@pytest.mark.parametrize("out", ["file/out", "folder", "new/" + "x" * 300])
+def test_an_unwritable_out_is_found_first(cli, tmp_path, arguments, out):
+    (tmp_path / "file").touch()
+    for name in "surface.csv", "compare.nc":
+        (tmp_path / "folder" / name).mkdir(parents=True)
+    with compilations() as compiled:
+        assert out in cli(*arguments.split(), "--out", out, status=2)
+    assert compiled == []
+    assert {path.name for path in tmp_path.iterdir()} == {"file", "folder"}
+
+
+def test_compare_is_exact_where_it_can_be_and_says_what_it_read(cli):
+    policies = "--policy", "ExploreThenCommit(0.0002)", "--policy", "UCB"
+    job = "compare", *policies, "--means", "0.9,0.1", "--horizon", 100_000, "--replications", 16
+    lead = np.convolve(stats.binom.pmf(range(11), 10, 0.9), stats.binom.pmf(range(11), 10, 0.9))
+    expected = 0.8 * (10 + 99_980 * (lead[:10].sum() + lead[10] / 2))
+    printed = cli(*job).splitlines()
+    assert printed[0] == "2 Bernoulli arms; means 0.9, 0.1; 100,000 items one at a time"
+    assert printed[2].split()[1:] == [f"{expected:.3f}", "100.0%"] == ["8.314", "100.0%"]
+    assert printed[3].count("+-") == 3
+    exact, simulated = cli(*job, "--json")["results"]
+    assert exact["regret"] == pytest.approx(expected, 1e-6)
+    assert simulated["difference"] == pytest.approx(simulated["regret"] - expected)
+    assert simulated["difference_se"] == simulated["regret_se"]
+
+
+def test_lists_with_one_reading(cli):
+    job = "compare", "--policy", "Thompson", "--means", "1,0", "--family", "gaussian"
+    printed = cli(*job, "--sd", "1, 500", "--batch-size", "100,100,800")
+    assert "sd 1, 500; means 1, 0; 1,000 items in 3 batches of 100, 100, 800" in printed
+    assert Setting(batch_size="1,500", horizon=501).schedule["batch_size"] == [1, 500]
+    assert Setting().over({"family": "gaussian", "sd": "1,500"}).parameter_set().sd[1] == 500
+
+
+def test_a_mistake_in_a_users_file_gets_one_line_or_a_traceback(cli, tmp_path):
+    (tmp_path / "mine.py").write_text(MINE.replace("seen.n", "seen.m"))
+    message = cli("surface", "--policy", "mine.py:Mine", status=2)
+    assert "AttributeError at mine.py line 8" in message
+    assert "--debug" in message
+    with pytest.raises(AttributeError):
+        cli("surface", "--policy", "mine.py:Mine", "--debug")
+
+
+def test_bounds_that_do_not_meet_are_said(tmp_path, capsys):
+    with pytest.raises(SystemExit) as stopped:
+        main(["minimax", "--horizon", "3", "--tolerance", "1e-9", "--json"])
+    printed = capsys.readouterr()
+    assert (stopped.value.code, json.loads(printed.out)["converged"]) == (0, False)
+    assert printed.err.startswith("jaxbandit: warning: minimax stopped")
+
+
 def test_figures_show_their_errors():
     assert figure(123.84, 0.0213) == "123.84 +- 0.02"
     assert figure(12345.6, 170) == "12,346 +- 170"
     assert figure(0.75145) == "0.7514"
+    assert figure(8, 1e-9) == "8.000000 +- 0.000001"
 
 
 def test_help_imports_no_numerical_library():
     program = "import sys, jaxbandit.cli.app; assert not {'jax', 'numpy'} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", program], check=True)
-
-
-@pytest.mark.parametrize(
-    "policy",
-    [
-        jb.NoMR(jb.known.within_gap(0.25), c=0.1),
-        jb.Adaptive(alpha=0.123456789012, looks=3),
-        jb.GapBayes([-1.0, 2.0], [0.3, 0.7], (5, 5, 10)),
-        jb.CountTable(1, np.float32([0.5])),
-    ],
-)
-def test_saved_policies_come_back_whole(tmp_path, policy):
-    jb.save_policy(policy, tmp_path / "policy")
-    assert jb.load_policy(tmp_path / "policy") == policy
 
 
 def test_plots_draw_the_numbers_that_they_are_given():

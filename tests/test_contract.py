@@ -31,6 +31,7 @@ def test_built_in_policies_keep_the_contract(name):
         (lambda s: jb.Choice(jnp.log(s.means - 0.5)), {}, "NaN"),
         (lambda s: jb.Choice(s.means, commit=jnp.nan), {}, "NaN"),
         (lambda s: jb.Choice(0 * s.n, weights=0 * s.n), {}, "weights"),
+        (lambda s: jb.Choice(0 * s.n, weights=jnp.array([2, -1, 1])), {}, "negative weights"),
         (lambda s: jb.Choice(s.means.argmax()), {}, r"scores of shape \(3,\)"),
     ],
 )
@@ -48,6 +49,17 @@ def test_a_single_nan_score_is_an_error(arms):
 
     with pytest.raises(ValueError, match="NaN"):
         jb.simulate(Holed(), jb.Bernoulli(np.full(arms, 0.5)), horizon=50, replications=10)
+
+
+def test_negative_weights_are_an_error_in_every_evaluator():
+    class Signed(jb.Policy):
+        def choose(self, seen, prepared, noise):
+            return jb.Choice(jnp.zeros(2), weights=jnp.array([2, -1]))
+
+    with pytest.raises(ValueError, match="negative weights"):
+        jb.exact(Signed(), jb.Bernoulli([0.6, 0.4]), horizon=5)
+    with pytest.raises(ValueError, match="negative weights"):
+        jb.step(Signed(), [1, 1], [1, 0], horizon=5)
 
 
 def test_a_users_noise_and_state():

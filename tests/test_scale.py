@@ -16,6 +16,7 @@ import xarray as xr
 from support import TWO_ARMED, policies_for
 
 import jaxbandit as jb
+from jaxbandit.cli.joining import slurm_devices
 from jaxbandit.core.grid import Grid
 from jaxbandit.engine import cluster, kernel, layout
 from jaxbandit.engine.checkpoints import Checkpoint
@@ -103,15 +104,17 @@ def finished(process):
 
 def assert_matches_one_process(folder, **settings):
     expected = jb.simulate({"UCB": jb.UCB()}, jb.Bernoulli([0.5, 0.45]), times=100, **settings)
-    xr.testing.assert_allclose(
-        xr.load_dataset(folder / "compare.nc"), expected, rtol=1e-9, atol=1e-12
-    )
+    saved = xr.load_dataset(folder / "compare.nc").drop_vars("method", errors="ignore")
+    xr.testing.assert_allclose(saved, expected, rtol=1e-9, atol=1e-12)
+
+
+def free_address():
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        return f"127.0.0.1:{free.getsockname()[1]}"
 
 
 def two_processes(*arguments):
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        address = f"127.0.0.1:{free.getsockname()[1]}"
-    shared = "--coordinator", address, "--processes", 2, *arguments
+    shared = "--coordinator", free_address(), "--processes", 2, *arguments
     return [command(*shared, "--process-id", index) for index in range(2)]
 
 
@@ -147,14 +150,90 @@ def test_two_processes_find_each_other_from_slurm_variables(tmp_path):
     assert_matches_one_process(tmp_path, horizon=1000)
 
 
+UNEQUAL_PROCESSES = """
+import pathlib, shutil, signal, sys, time, jax, pytest
+import jaxbandit as jb
+from jaxbandit.engine import checkpoints, cluster, layout
+
+address, index, delay, folder = sys.argv[1], int(sys.argv[2]), int(sys.argv[3]), sys.argv[4]
+jax.distributed.initialize(address, 2, index)
+jax.devices()
+if index:
+    layout.CPU = layout.CPU._replace(block_cells=2**10, call_work=2**20)
+    combined = cluster.combined
+    cluster.combined = lambda tally: time.sleep(delay) or combined(tally)
+    time.sleep(delay)
+
+def run(**options):
+    arms = jb.Bernoulli([0.5, 0.45])
+    return jb.simulate({"UCB": jb.UCB()}, arms, horizon=1000, times=100, **options)
+
+result = run()
+delay = 0
+with pytest.raises(ValueError, match="not running the same job: their seeds differ"):
+    run(seed=index)
+
+# The second process's file is put back to the end of the first round, as if it had been killed.
+path, save = f"{folder}/run", checkpoints.Checkpoint.save
+def save_and_copy(checkpoint, progress):
+    save(checkpoint, progress)
+    if index and progress.round.start == 0:
+        shutil.copy(f"{path}.1", f"{path}.early")
+checkpoints.Checkpoint.save = save_and_copy
+whole = run(target_se=0.04, checkpoint=path)
+assert whole.attrs["replications"] > 10_000
+if index:
+    shutil.copy(f"{path}.early", f"{path}.1")
+assert run(target_se=0.04, checkpoint=path).identical(whole)
+
+# Two copies of one process's file hold some replications twice and others not at all.
+if index:
+    shutil.copy(path, f"{path}.1")
+with pytest.raises(ValueError, match="replications instead of"):
+    run(target_se=0.04, checkpoint=path)
+if not index:
+    result.to_netcdf(f"{folder}/compare.nc")
+"""
+
+
+@pytest.mark.parametrize("delay", [0, pytest.param(35, marks=pytest.mark.slow)])
+def test_unequal_processes_agree_on_a_layout_and_wait_for_each_other(tmp_path, delay):
+    address = free_address()
+    processes = [python("-c", UNEQUAL_PROCESSES, address, i, delay, tmp_path) for i in range(2)]
+    try:
+        for process in processes:
+            finished(process)
+    finally:
+        for process in processes:
+            process.kill()
+    assert_matches_one_process(tmp_path, horizon=1000)
+
+
+@pytest.mark.parametrize(
+    ("variables", "devices"),
+    [
+        ({"NTASKS": "1"}, [0, 1, 2, 3]),
+        ({"NTASKS": "2", "STEP_NUM_NODES": "2"}, [0, 1, 2, 3]),
+        ({"NTASKS": "4", "LOCALID": "2"}, [2]),
+        ({"STEP_TASKS_PER_NODE": "4(x2),2", "NODEID": "2", "LOCALID": "1"}, [1, 3]),
+        ({"NTASKS": "2", "LOCALID": "1", "GPUS_ON_NODE": "8"}, [0, 1, 2, 3]),
+    ],
+)
+def test_slurm_tasks_use_every_gpu(variables, devices):
+    slurm = {f"SLURM_{name}": value for name, value in ({"LOCALID": "0"} | variables).items()}
+    assert slurm_devices(slurm | {"CUDA_VISIBLE_DEVICES": "4,5,6,7"}) == devices
+    assert slurm_devices({"CUDA_VISIBLE_DEVICES": "4,5,6,7"}) is None
+
+
 @pytest.mark.parametrize("victim", [1, pytest.param(0, marks=pytest.mark.slow)])
-def test_a_dead_process_ends_the_other(tmp_path, victim):
+def test_sigterm_ends_a_process_and_so_the_other(tmp_path, victim):
     processes = two_processes(
         "--replications", 2e9, "--checkpoint", tmp_path / "run", "--out", tmp_path
     )
     try:
         wait_for(lambda: (tmp_path / "run").exists() and (tmp_path / "run.1").exists())
-        processes[victim].kill()
+        processes[victim].terminate()
+        assert processes[victim].wait(timeout=10) == -signal.SIGTERM
         processes[1 - victim].communicate(timeout=120)
         assert processes[1 - victim].returncode != 0
     finally:
@@ -250,35 +329,3 @@ def test_twenty_kills(tmp_path, horizon, replications):
     assert kills == (20 if horizon == 1000 else 5)
     finished(command(*arguments))
     assert_matches_one_process(tmp_path, horizon=horizon, replications=replications)
-
-
-def test_foreign_and_damaged_checkpoints_are_left_alone(tmp_path):
-    def policy(sign):
-        return type(
-            "Mine", (jb.Policy,), {"choose": lambda _, seen, *rest: jb.Choice(sign * seen.means)}
-        )()
-
-    def simulate(rule=None, means=MEANS, **options):
-        jb.simulate(
-            rule or mine, jb.Bernoulli(means), **{"horizon": 50, "checkpoint": path} | options
-        )
-
-    path, mine = tmp_path / "run", policy(1)
-    simulate()
-    whole = path.read_bytes()
-    others = [
-        {"seed": 1},
-        {"horizon": 51},
-        {"replications": 9999},
-        {"means": MEANS[::-1]},
-        {"rule": policy(-1)},
-    ]
-    for other in others:
-        with pytest.raises(ValueError, match="another job"):
-            simulate(**other)
-        assert path.read_bytes() == whole
-    for damaged in b"", b"notes", whole[:-40], whole[:900] + b"\xff" * 8 + whole[908:]:
-        path.write_bytes(damaged)
-        with pytest.raises(ValueError, match="damaged"):
-            simulate()
-        assert path.read_bytes() == damaged

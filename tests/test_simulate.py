@@ -1,5 +1,7 @@
 """The engine's results, grids and numerics."""
 
+import types
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,6 +10,7 @@ from scipy import special, stats
 from support import agrees, compilations
 
 import jaxbandit as jb
+from jaxbandit.core import compiling, progress
 
 TWO = jb.Bernoulli([0.6, 0.4])
 
@@ -54,11 +57,14 @@ def test_curves_quantiles_pairs_and_trajectories_describe_the_same_replications(
     paths = result.trajectory_regret.values
     final = paths[..., -1]
     assert np.allclose(result.regret, final.mean(axis=1))
-    assert np.allclose(result.regret_se, stats.sem(final, axis=1))
+    # Two imagined replications: UCB loses one more batch, and Threshold all that it can.
+    imagined = 2 * np.array([0.2 * 4, 0.2 * 45 - final[1].mean()]) ** 2 / (300 * 299)
+    assert np.allclose(result.regret_se**2, stats.sem(final, axis=1) ** 2 + imagined)
     assert np.allclose(result.regret_quantile, np.quantile(final, [0.1, 0.5, 1], axis=1).T)
     assert np.isclose(result.difference.sel(policy="a", versus="b"), (final[0] - final[1]).mean())
     assert np.isclose(
-        result.difference_se.sel(policy="a", versus="b"), stats.sem(final[0] - final[1])
+        result.difference_se.sel(policy="a", versus="b") ** 2,
+        stats.sem(final[0] - final[1]) ** 2 + imagined.sum(),
     )
     ends = np.r_[0:45:4, 45]
     for policy in range(2):
@@ -185,8 +191,47 @@ def test_run_to_a_precision():
     assert 0.0017 < result.regret_se <= 0.002
     plain = jb.simulate(jb.UCB(), TWO, horizon=50, replications=result.attrs["replications"])
     assert result.regret == pytest.approx(plain.regret.item(), 1e-9)
-    capped = jb.simulate(jb.UCB(), TWO, horizon=50, target_se=1e-6, replications=30_000)
-    assert capped.attrs["replications"] == 30_000
+    assert result.attrs["target_se_reached"] == 1
+    with pytest.warns(UserWarning, match="target_se=1e-06 was not reached.*30,000"):
+        capped = jb.simulate(jb.UCB(), TWO, horizon=50, target_se=1e-6, replications=30_000)
+    assert (capped.attrs["replications"], capped.attrs["target_se_reached"]) == (30_000, 0)
+
+
+def test_quantiles_with_a_precision():
+    options = {"horizon": 50, "quantiles": [0.1, 0.5, 0.99, 1]}
+    result = jb.simulate(jb.UCB(), TWO, target_se=0.003, **options)
+    plain = jb.simulate(jb.UCB(), TWO, replications=result.attrs["replications"], **options)
+    assert result.attrs["replications"] > 10_000
+    xr.testing.assert_equal(result.regret_quantile, plain.regret_quantile)
+
+
+def test_evaluate_drops_no_option():
+    assert jb.evaluate(jb.UCB(), TWO, horizon=10, times=5).regret_curve.sizes == {"time": 5}
+    assert "regret_quantile" in jb.evaluate(jb.UCB(), TWO, horizon=10, quantiles=0)
+    assert jb.evaluate(jb.UCB(), TWO, horizon=10, trajectories=0).attrs["method"] == "exact"
+
+
+def test_attributes_give_the_batches_that_ran():
+    staged = jb.Adaptive(split=0.25, looks=2, batches=4)
+    result = jb.simulate(staged, TWO, horizon=64, batch_size=7)
+    assert result.attrs["batch_size"].tolist() == [1, 1, 7, 7, 12, 12, 12, 12]
+    both = jb.simulate({"a": jb.UCB(), "b": staged}, TWO, horizon=64, batch_size=7)
+    assert both.attrs["batch_size"] == "a: 7; b: [1, 1, 7, 7, 12, 12, 12, 12]"
+
+
+def test_an_xla_that_refuses_an_option(monkeypatch):
+    expected, options = jb.simulate(jb.UCB(), TWO, horizon=10), compiling._CPU_OPTIONS
+    monkeypatch.setattr(compiling, "_CPU_OPTIONS", options | {"xla_cpu_of_the_future": ""})
+    xr.testing.assert_identical(jb.simulate(jb.UCB(), TWO, horizon=10), expected)
+
+
+def test_long_work_gives_an_estimate(monkeypatch):
+    clock = iter([0, 5, 20, 30])
+    monkeypatch.setattr(progress, "time", types.SimpleNamespace(monotonic=lambda: next(clock)))
+    with pytest.warns(UserWarning) as warned, progress.progress_bar("simulating", 1083) as meter:  # noqa: PT030, PT031
+        for _ in range(4):
+            meter.advance()
+    assert [str(each.message) for each in warned] == ["simulating will take about 3.0 hours more"]
 
 
 @pytest.mark.parametrize("means", [[1, 0], (1, 0), pd.Series([1, 0], index=["a", "b"])])

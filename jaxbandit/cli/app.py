@@ -2,6 +2,10 @@
 
 import os
 import sys
+import traceback
+import warnings
+from pathlib import Path
+from typing import Any
 
 import typer
 
@@ -13,9 +17,11 @@ from jaxbandit.cli.surface_command import surface
 from jaxbandit.cli.tune_command import tune
 
 _INTERRUPTED = 130
+_DEBUG = "--debug"
 
 app = typer.Typer(
     help="Worst-case regret of bandit strategies, and the strategies that lose least.",
+    epilog=f"Add {_DEBUG} to any command to see an error's traceback.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -27,15 +33,39 @@ app.command("next")(next_stage)
 
 
 def main(arguments: list[str] | None = None) -> None:
+    arguments = sys.argv[1:] if arguments is None else arguments
+    rest = [word for word in arguments if word != _DEBUG]
     try:
-        status = app(arguments, prog_name="jaxbandit", standalone_mode=False) or 0
-        if status == _INTERRUPTED:
-            os._exit(status)  # An orderly exit would wait for the compiled call that is under way.
-        sys.exit(status)
-    except (ValueError, OSError) as error:
-        named = isinstance(error, OSError) and error.filename
-        message = f"{error.filename}: {error.strerror}" if named else str(error)  # type: ignore[union-attr]
-    except typer.TyperException as error:
-        message = error.format_message()
-    print(f"jaxbandit: {message}", file=sys.stderr)
-    sys.exit(2)
+        with warnings.catch_warnings():
+            warnings.showwarning = _show_warning
+            status = app(rest, prog_name="jaxbandit", standalone_mode=False) or 0
+    except Exception as error:
+        if _DEBUG in arguments:
+            raise
+        print(f"jaxbandit: {_message(error)}", file=sys.stderr)
+        sys.exit(2)
+    if status == _INTERRUPTED:
+        os._exit(status)  # An orderly exit would wait for the compiled call that is under way.
+    sys.exit(status)
+
+
+def _show_warning(message: Any, *_: Any, **__: Any) -> None:
+    print(f"jaxbandit: warning: {message}", file=sys.stderr)
+
+
+def _message(error: Exception) -> str:
+    if isinstance(error, typer.TyperException):
+        return error.format_message()
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}"
+    if isinstance(error, ValueError | OSError):
+        return str(error)
+    # Most likely a mistake in the user's own policy.
+    own = [
+        f" at {Path(frame.f_code.co_filename).name} line {line}"
+        for frame, line in traceback.walk_tb(error.__traceback__)
+        if frame.f_globals.get("__name__", "").startswith("jaxbandit_user_")
+    ]
+    hints = (note for note in getattr(error, "__notes__", []) if "\n" not in note)
+    summary = " ".join([str(error).partition("\n")[0], *hints])
+    return f"{type(error).__name__}{''.join(own[-1:])}: {summary} ({_DEBUG} shows more)"

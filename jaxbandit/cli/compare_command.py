@@ -1,13 +1,14 @@
 """`jaxbandit compare`."""
 
 import dataclasses
+import math
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Option
 
 import jaxbandit as jb
-from jaxbandit.cli import options, output
+from jaxbandit.cli import options, output, problem
 from jaxbandit.cli.joining import join_cluster
 from jaxbandit.cli.output import figure
 from jaxbandit.cli.setting import Setting, check_one_goal
@@ -28,10 +29,12 @@ def compare(
     arms: options.Arms = None,
     horizon: options.Horizon = None,
     batch_size: options.BatchSize = None,
+    method: options.Method = "auto",
     replications: options.Replications = None,
     seed: options.Seed = 0,
     target_se: options.TargetSe = None,
     checkpoint: options.Checkpoint = None,
+    trust_checkpoint: options.TrustCheckpoint = False,
     coordinator: options.Coordinator = None,
     processes: options.Processes = None,
     process_id: options.ProcessId = None,
@@ -41,8 +44,10 @@ def compare(
     """Several policies, in the worst case or at given means.
 
     By default it compares UCB, KLUCB and Thompson. It prints a table and draws their curves.
+    A figure with no +- is exact.
     """
     from jaxbandit.cli.specs import read_policy
+    from jaxbandit.search.methods import with_exact_ends
 
     setting, policies = Setting(family, sd, low, high, max_gap, arms, horizon, batch_size), {}
     check_one_goal(setting, means)
@@ -52,19 +57,23 @@ def compare(
     for spec in policy or ["UCB", "KLUCB", "Thompson"]:
         policies[spec], saved = read_policy(spec)
         setting = setting.over(saved)
-    folder = output.results_folder(out, "compare")
-    shared: dict[str, Any] = {"replications": replications, "seed": seed, **setting.schedule}
-    if means is None:
-        result = jb.risk_curve(policies, setting.parameter_set(), **shared)
+    folder = output.results_folder(out, "compare") if reports else None
+    shared: dict[str, Any] = {"method": method, "replications": replications, **setting.schedule}
+    arms_read = setting.parameter_set() if means is None else setting.bandit(means)
+    if isinstance(arms_read, jb.ParameterSet):
+        result = jb.risk_curve(policies, arms_read, seed=seed, **shared)
     else:
-        shared |= {"target_se": target_se, "checkpoint": checkpoint, "times": 100}
-        result = jb.simulate(policies, setting.bandit(means), **shared)
-    if reports:
+        shared |= {"target_se": target_se, "checkpoint": checkpoint, "seed": seed}
+        result = with_exact_ends(
+            policies, arms_read, times=100, trust_checkpoint=trust_checkpoint, **shared
+        )
+    if folder:
         output.draw_offscreen()
-        (_report_worst_cases if means is None else _report_at_means)(result, folder, json)
+        read = problem.as_run(policies, arms_read, **setting.schedule)
+        (_report_worst_cases if means is None else _report_at_means)(result, read, folder, json)
 
 
-def _report_worst_cases(result: Any, folder: Path, json: bool) -> None:
+def _report_worst_cases(result: Any, read: dict[str, Any], folder: Path, json: bool) -> None:
     written = output.write_result(
         result, jb.plot.curves(result, "scaled_regret"), folder, "compare"
     )
@@ -75,31 +84,44 @@ def _report_worst_cases(result: Any, folder: Path, json: bool) -> None:
         for each in (result.isel(policy=index) for index in result.worst_regret.values.argsort())
     ]
     if json:
-        output.print_json({"results": rows, "files": written})
+        output.print_json({"results": rows, **read, "files": written})
         return
     table = [("Policy", "Worst-case regret", "Scaled", "At means")]
     for row in rows:
         regret = figure(row["regret"], row["regret_se"])
         scaled = figure(row["scaled_regret"], row["scaled_regret_se"])
-        table.append((row["policy"], regret, scaled, output.listed_means(row["means"])))
+        table.append((row["policy"], regret, scaled, output.listed(row["means"])))
+    print(problem.in_words(read))
     output.print_table(table)
-    print(f"{result.attrs['horizon']:,} items. Wrote {', '.join(written)}")
+    print(f"Wrote {', '.join(written)}")
 
 
-def _report_at_means(result: Any, folder: Path, json: bool) -> None:
+def _report_at_means(result: Any, read: dict[str, Any], folder: Path, json: bool) -> None:
     axes = jb.plot.curves(result, x="time")
     axes.set(xlim=(0, None), ylim=(0, None))
     written, rows = output.write_result(result, axes, folder, "compare"), _ranking(result)
     if json:
-        output.print_json({"results": rows, "means": result.means.values, "files": written})
+        output.print_json({"results": rows, **read, "files": written})
         return
     table = [("Policy", "Regret", "Above the best", "Ends on a best arm")]
     for row in rows:
         regret = figure(row["regret"], row["regret_se"])
         above = figure(row["difference"], row["difference_se"], 3) if row["difference"] else ""
-        table.append((row["policy"], regret, above, f"{row['p_best']:.1%}"))
+        table.append((row["policy"], regret, above, _chance(row, result.attrs["replications"])))
+    print(problem.in_words(read))
     output.print_table(table)
-    print(f"{result.attrs['replications']:,} replications. Wrote {', '.join(written)}")
+    simulated = "The curves" if all(row["method"] == "exact" for row in rows) else "Figures with +-"
+    print(f"{simulated} are from {result.attrs['replications']:,} replications.")
+    print(f"Wrote {', '.join(written)}")
+
+
+def _chance(row: dict[str, Any], replications: int) -> str:
+    if row["method"] == "exact":
+        return f"{row['p_best']:.1%}"
+    # Agresti and Coull's, which is not zero when every replication agrees.
+    chance = (replications * row["p_best"] + 2) / (replications + 4)
+    error = math.sqrt(chance * (1 - chance) / (replications + 4))
+    return f"{figure(100 * row['p_best'], 100 * error, digits=3)}%"
 
 
 def _ranking(result: Any) -> list[dict[str, Any]]:

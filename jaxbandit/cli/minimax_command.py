@@ -3,7 +3,7 @@
 from typing import Annotated
 
 import jaxbandit as jb
-from jaxbandit.cli import options, output
+from jaxbandit.cli import options, output, problem
 from jaxbandit.cli.output import figure
 from jaxbandit.cli.setting import Setting
 
@@ -25,14 +25,16 @@ def minimax(
     json: options.Json = False,
 ) -> None:
     """The two-armed strategy with the least worst case."""
-    from jaxbandit.storage import check_replaceable
+    from jaxbandit.storage import check_can_save
 
     if horizon is None and "," not in (batch_size or ""):
         horizon = 20
     setting = Setting(family, sd, low, high, max_gap, None, horizon, batch_size)
     if out:
-        check_replaceable(out)  # Before the work rather than after it.
-    solution = jb.minimax(setting.parameter_set(), tolerance=tolerance, **setting.schedule)
+        check_can_save(out)  # Before the work rather than after it.
+    over = setting.parameter_set()
+    solution = jb.minimax(over, tolerance=tolerance, **setting.schedule)
+    read = problem.as_read(over, **setting.schedule)
     if out:
         jb.save_policy(solution.policy, out, setting.given())
     prior = solution.prior.to_dataframe().reset_index().sort_values("weight", ascending=False)
@@ -40,10 +42,13 @@ def minimax(
     if json:
         bounds = {
             name: getattr(solution, name)
-            for name in ("lower", "upper", "scaled_lower", "scaled_upper")
+            for name in ("lower", "upper", "scaled_lower", "scaled_upper", "converged")
         }
-        output.print_json(bounds | {"prior": prior.to_dict("records"), "file": out and str(out)})
+        output.print_json(
+            bounds | read | {"prior": prior.to_dict("records"), "file": out and str(out)}
+        )
         return
+    print(problem.in_words(read))
     print(
         f"Minimax regret  {figure(solution.lower, digits=5)} to {figure(solution.upper, digits=5)}"
     )

@@ -1,18 +1,16 @@
 """Options that several commands share."""
 
-import re
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import BadParameter, Option
 
-from jaxbandit.cli.setting import plain_number
+from jaxbandit.cli.numerals import plain_number, without_grouping
 
 
 def count(text: str) -> Any:
     """As 30000, 30,000 or 3e4. The package checks that it is whole, and names its limits."""
-    grouped = re.fullmatch(r"[1-9]\d{0,2}(,\d{3})+", text)
-    return plain_number(number(text.replace(",", "") if grouped else text))
+    return plain_number(number(without_grouping(text)))
 
 
 def number(text: str) -> float:
@@ -59,6 +57,9 @@ TargetSe = Annotated[
     float | None, number_option("Replicate until every standard error is under this.")
 ]
 Checkpoint = Annotated[Path | None, Option(help="Keep progress in this file, and resume from it.")]
+TrustCheckpoint = Annotated[
+    bool, Option("--trust-checkpoint", help="Resume even if your policy's code cannot be verified.")
+]
 Coordinator = Annotated[
     str | None, Option(help="Share the work: HOST:PORT of process 0, or 'slurm' to ask SLURM.")
 ]

@@ -28,34 +28,45 @@ def print_paragraph(text: str) -> None:
     print(textwrap.fill(text, 88))
 
 
-def listed_means(means: Sequence[float]) -> str:
-    return ", ".join([f"{mean:.4g}" for mean in means[:12]] + ["..."] * (len(means) > 12))
+def listed(values: Sequence[float], style: str = ".4g") -> str:
+    return ", ".join([f"{value:{style}}" for value in values[:12]] + ["..."] * (len(values) > 12))
 
 
 def figure(value: float, error: float = 0, digits: int = 4) -> str:
     """A number with no exponent, and its standard error if it has one."""
     places = max(0, digits - 1 - math.floor(math.log10(abs(value)))) if value else 0
-    if error > 0:  # Enough places for the error to show, within reason.
+    if error > 0:  # Enough places for the error to show, within reason; it never shows as zero.
         places = min(max(places, -math.floor(math.log10(error))), places + 3)
+        error = max(error, 10.0**-places)
     return f"{value:,.{places}f}" + (f" +- {error:,.{places}f}" if error else "")
 
 
 def results_folder(out: Path | None, name: str) -> Path:
-    """`out`, or else a new folder, so that an earlier run's files are never lost unasked."""
+    """`out`, or else a new folder, so that an earlier run's files are never lost unasked.
+
+    It is tried now, because after the work would be too late.
+    """
+    from jaxbandit.core.files import check_writable
+
     if out is None:
         names = itertools.chain([name], (f"{name}-{number}" for number in itertools.count(2)))
-        return next(Path(each) for each in names if not Path(each).exists())
+        out = next(Path(each) for each in names if not Path(each).exists())
     if any(path.exists() and not path.is_dir() for path in (out, *out.parents)):
         raise ValueError(f"--out must be a folder, got {out}")
+    for path in _result_paths(out, name):
+        check_writable(path)
     return out
+
+
+def _result_paths(folder: Path, name: str) -> list[Path]:
+    return [folder / f"{name}.{ending}" for ending in ("png", "nc", "csv")]
 
 
 def write_result(result: Any, axes: Any, folder: Path, name: str) -> list[str]:
     """A figure, the whole result as netCDF, and a table with one row per point."""
     from jaxbandit.core.files import atomic_write
 
-    paths = [folder / f"{name}.{ending}" for ending in ("png", "nc", "csv")]
-    table = _one_row_per_point(result)
+    paths, table = _result_paths(folder, name), _one_row_per_point(result)
     write_figure(axes, paths[0])
     contents = bytes(result.to_netcdf(engine="scipy")), table.to_csv(index=False).encode()
     for path, data in zip(paths[1:], contents, strict=True):

@@ -40,10 +40,13 @@ def plan(
     json: options.Json = False,
 ) -> None:
     """Plan a staged experiment on two arms."""
+    from jaxbandit.core.files import check_writable
+
     picture = out.with_name(f"{out.stem}-loss.png")
     for path in out, picture:
         if path.exists() and not overwrite:
             raise ValueError(f"{path} exists already; choose another --out, or pass --overwrite")
+        check_writable(path)
     made = jb.plan(
         items=items,
         stages=stages,
@@ -90,15 +93,17 @@ def _describe(plan: "Plan") -> None:
     unit = "successes lost" if experiment.binary else "loss in the outcome's units"
     print(f"\nWorst case: expected {unit}, against using the better arm throughout")
     others = plan.alternatives
+    # On rates these are simulated, and a plan does not keep their errors.
+    about = "about " * experiment.binary
     losses = {
         "This plan": figure(plan.loss, plan.loss_se),
         "An even split throughout": figure(others["even_split"]),
-        "The best test, then roll out": figure(others["test_then_roll_out"]),
-        f"{experiment.stages} equal batches": figure(others["equal_batches"]),
+        "The best test, then roll out": about + figure(others["test_then_roll_out"], digits=3),
+        f"{experiment.stages} equal batches": about + figure(others["equal_batches"], digits=3),
         "The limit, one item at a time": f"about {figure(others['one_at_a_time'], digits=3)}",
     }
     output.print_table(losses.items(), indent="  ")
-    print(f"\nAt rates around {experiment.typical_rate:g}" if experiment.binary else "")
+    print(f"\nEstimates at rates around {experiment.typical_rate:g}" if experiment.binary else "")
     gaps = (
         (f"{row['gap']:g}", figure(row["loss"], digits=3), _chance(row["p_best"]))
         for row in plan.by_gap

@@ -1,13 +1,17 @@
 """The arms and the schedule as typed, and their conversion to the package's arguments."""
 
 import dataclasses
+import re
 from typing import TYPE_CHECKING, Any
 
 import jaxbandit as jb
+from jaxbandit.cli.numerals import check_one_reading, numbers, plain_number
 
 if TYPE_CHECKING:
     from jaxbandit.core.bandits import Bandit
     from jaxbandit.core.sets import ParameterSet
+
+_HORIZON = 1000
 
 
 @dataclasses.dataclass(frozen=True)
@@ -23,6 +27,12 @@ class Setting:
     horizon: float | None = None
     batch_size: str | None = None
 
+    def __post_init__(self) -> None:
+        check_one_reading("--sd", self.sd or "")
+        # Sizes that fill the horizon are plainly a list.
+        if sum(numbers("--batch-size", self.batch_size or "1")) != (self.horizon or _HORIZON):
+            check_one_reading("--batch-size", self.batch_size or "")
+
     def given(self) -> dict[str, Any]:
         return {
             name: value for name, value in dataclasses.asdict(self).items() if value is not None
@@ -32,7 +42,12 @@ class Setting:
         """These options, with a saved policy's in place of those not given."""
         if self.family and self.family.lower() != saved.get("family", "bernoulli").lower():
             saved = {name: saved[name] for name in ("horizon", "batch_size") if name in saved}
-        return Setting(**saved | self.given())
+        # What was saved was read as a list, and is not to be questioned again.
+        lists: dict[str, Any] = {
+            name: re.sub(", *", ", ", str(saved[name]).strip("[]"))
+            for name in saved.keys() & {"sd", "batch_size"}
+        }
+        return Setting(**saved | lists | self.given())
 
     @property
     def gaussian(self) -> bool:
@@ -46,7 +61,7 @@ class Setting:
     @property
     def schedule(self) -> dict[str, Any]:
         sizes = numbers("--batch-size", self.batch_size or "1")
-        horizon = 1000 if self.horizon is None else self.horizon
+        horizon = _HORIZON if self.horizon is None else self.horizon
         horizon = sum(sizes) if self.horizon is None and len(sizes) > 1 else horizon
         return {
             "horizon": plain_number(horizon),
@@ -77,15 +92,3 @@ def check_one_goal(setting: Setting, means: str | None) -> None:
     if means is not None and setting.limits:
         option = next(iter(setting.limits)).replace("_", "-")
         raise ValueError(f"--{option} describes a worst case, so it does not go with --means")
-
-
-def numbers(option: str, text: str) -> list[Any]:
-    try:
-        return [plain_number(float(part)) for part in text.split(",")]
-    except ValueError:
-        raise ValueError(f"{option} must be numbers separated by commas, got {text!r}") from None
-
-
-def plain_number(value: float | None) -> Any:
-    """Whole numbers as ints, so that messages show them as they were typed."""
-    return int(value) if value is not None and float(value).is_integer() else value

@@ -19,11 +19,10 @@ def read_policy(spec: str) -> tuple[Policy, dict[str, Any]]:
     by_name = {name.lower(): cls for name, cls in classes.items()}
     call = re.fullmatch(r"(\w+)\s*(\(.*\))?", rest, re.DOTALL)
     if call and call[1].lower() in by_name:
-        return _construct(classes.get(call[1]) or by_name[call[1].lower()], call[2] or "()"), {}
+        cls = classes.get(call[1]) or by_name[call[1].lower()]
+        return _construct(cls, call[2] or "()", storage.built_in_policies() | classes), {}
     if Path(rest).is_file() and not rest.endswith(".py"):
-        header = storage.read_header(rest)
-        cls = classes.get(header["class"]) if in_file else None
-        return storage.load_policy(rest, cls), header["setting"]
+        return storage.load_policy(rest, classes.values()), storage.saved_setting(rest)
     raise ValueError(
         f"--policy {spec} is neither a saved policy nor FILE.py:CLASS, "
         f"nor one of {', '.join(sorted(classes))}"
@@ -45,13 +44,12 @@ def _classes_in(path: Path) -> dict[str, type[Policy]]:
     }
 
 
-def _construct(cls: type[Policy], arguments: str) -> Policy:
+def _construct(cls: type[Policy], arguments: str, classes: dict[str, type[Policy]]) -> Policy:
     try:
         call = ast.parse(f"f{arguments}", mode="eval").body
         if not isinstance(call, ast.Call):
             raise SyntaxError("it is not a list of arguments")
-        keywords = {str(keyword.arg): _value(keyword.value) for keyword in call.keywords}
-        return cls(*map(_value, call.args), **keywords)
+        return _called(cls, call, classes)
     except (SyntaxError, TypeError) as error:
         reason = str(error).replace(".__init__()", "")
         raise ValueError(
@@ -59,15 +57,25 @@ def _construct(cls: type[Policy], arguments: str) -> Policy:
         ) from None
 
 
-def _value(node: ast.expr) -> Any:
+def _called(function: Any, call: ast.Call, classes: dict[str, type[Policy]]) -> Any:
+    keywords = {str(keyword.arg): _value(keyword.value, classes) for keyword in call.keywords}
+    return function(*(_value(node, classes) for node in call.args), **keywords)
+
+
+def _value(node: ast.expr, classes: dict[str, type[Policy]]) -> Any:
     match node:
+        case ast.Call(func=ast.Name(id=name)) if name in classes:
+            return _called(classes[name], node, classes)
+        case ast.List(elts=elements):
+            return [_value(element, classes) for element in elements]
         case ast.Name(id="best_mean" | "gap" as name):
             return getattr(known, name)
-        case ast.Call(func=ast.Name(id="within_gap"), args=[fraction]):
-            return known.within_gap(_value(fraction))
+        case ast.Call(func=ast.Name(id="within_gap")):
+            return _called(known.within_gap, node, classes)
     try:
         return ast.literal_eval(node)
     except ValueError:
         raise SyntaxError(
-            f"{ast.unparse(node)} is not a number, a list, best_mean, gap or within_gap(fraction)"
+            f"{ast.unparse(node)} is not a number, a list, a policy, best_mean, gap or "
+            "within_gap(fraction)"
         ) from None

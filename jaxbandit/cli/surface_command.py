@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from typer import Option
 
 import jaxbandit as jb
-from jaxbandit.cli import options, output
+from jaxbandit.cli import options, output, problem
 from jaxbandit.cli.joining import join_cluster
 from jaxbandit.cli.output import figure
 from jaxbandit.cli.setting import Setting
@@ -30,6 +30,7 @@ def surface(
     seed: options.Seed = 0,
     target_se: options.TargetSe = None,
     checkpoint: options.Checkpoint = None,
+    trust_checkpoint: options.TrustCheckpoint = False,
     coordinator: options.Coordinator = None,
     processes: options.Processes = None,
     process_id: options.ProcessId = None,
@@ -49,7 +50,7 @@ def surface(
     rule, saved = read_policy(spec)
     setting = Setting(family, sd, low, high, max_gap, arms, horizon, batch_size).over(saved)
     over, schedule = setting.parameter_set(), setting.schedule
-    folder = output.results_folder(out, "surface")
+    folder = output.results_folder(out, "surface") if reports else None
     shared: dict[str, Any] = {"method": method, "seed": seed, **schedule}
     result = jb.risk_surface(
         rule,
@@ -58,23 +59,25 @@ def surface(
         replications=replications,
         target_se=target_se,
         checkpoint=checkpoint,
+        trust_checkpoint=trust_checkpoint,
         **shared,
     )
     # A surface's highest point is too high by luck, and may lie beside the true peak.
     worst = jb.worst_case(rule, over, **shared)
-    if not reports:
+    if folder is None:
         return
     result.attrs |= {f"worst_{name}": value for name, value in dataclasses.asdict(worst).items()}
     written = output.write_result(result, _draw_surface(result, worst), folder, "surface")
+    read = problem.as_read(over, schedule["horizon"], result.attrs["batch_size"])
     if json:
         output.print_json(
-            dataclasses.asdict(worst) | {"policy": repr(rule), **schedule, "files": written}
+            dataclasses.asdict(worst) | {"policy": repr(rule), **read, "files": written}
         )
         return
     how = "exact" if worst.method == "exact" else f"{worst.replications:,} new replications"
-    print(f"{rule} on {over.arms} {over.family.title()} arms, {schedule['horizon']:,} items")
+    print(f"{rule} on {problem.in_words(read)}")
     print(f"Worst-case regret  {figure(worst.regret, worst.regret_se)} ({how})")
-    print(f"At means           {output.listed_means(worst.means.tolist())}")
+    print(f"At means           {output.listed(worst.means.tolist())}")
     print(f"Scaled regret      {figure(worst.scaled_regret, worst.scaled_regret_se)}")
     if over.arms == 2:
         print("Minimax bracket    {} to {}".format(*jb.bounds.SCALED_BRACKET))

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 from typer import Option
 
 import jaxbandit as jb
-from jaxbandit.cli import options, output
+from jaxbandit.cli import options, output, problem
 from jaxbandit.cli.output import figure
 from jaxbandit.cli.setting import Setting, check_one_goal
 
@@ -32,17 +32,19 @@ def tune(
 ) -> None:
     """Tune a policy's parameters by gradient descent."""
     from jaxbandit.cli.specs import read_policy
-    from jaxbandit.storage import check_replaceable
+    from jaxbandit.core.parameters import parameters
+    from jaxbandit.storage import check_can_save
 
     start, saved = read_policy(policy)
     setting = Setting(family, sd, low, high, max_gap, arms, horizon, batch_size)
     check_one_goal(setting, means)
     setting = setting.over(saved)
     if out:
-        check_replaceable(out)  # Before the work rather than after it.
+        check_can_save(out, start)  # Before the work rather than after it.
+    over = setting.parameter_set() if means is None else setting.bandit(means)
     tuned = jb.tune(
         start,
-        setting.parameter_set() if means is None else setting.bandit(means),
+        over,
         params=params and [name.strip() for name in params.split(",")],
         method=method,
         replications=replications,
@@ -51,28 +53,30 @@ def tune(
     )
     if out:
         jb.save_policy(tuned.policy, out, setting.given())
+    read = problem.as_run(tuned.policy, over, **setting.schedule)
     if json:
         result: dict[str, Any] = {
             name: getattr(tuned, name)
-            for name in ("regret", "regret_se", "scaled_regret", "method")
+            for name in ("regret", "regret_se", "scaled_regret", "scaled_regret_se", "method")
         }
-        values = {
-            name: getattr(tuned.policy, str(name)) for name in tuned.history.drop_vars("regret")
-        }
+        numbers = parameters(tuned.policy)
+        values = {name: numbers[str(name)].value for name in tuned.history.drop_vars("regret")}
         output.print_json(
-            result | {"policy": repr(tuned.policy), "params": values, "file": out and str(out)}
+            result
+            | read
+            | {"policy": repr(tuned.policy), "params": values, "file": out and str(out)}
         )
         return
+    print(problem.in_words(read))
     print(
         f"From  {start}\nTo    {tuned.policy}"
         if tuned.policy is not start
         else f"Nothing beat {start}"
     )
     goal = "Worst-case regret" if means is None else "Regret"
-    print(
-        f"{goal} {figure(tuned.regret, tuned.regret_se)}, "
-        f"scaled {figure(tuned.scaled_regret)} ({tuned.method})"
-    )
+    regret = figure(tuned.regret, tuned.regret_se)
+    scaled = figure(tuned.scaled_regret, tuned.scaled_regret_se)
+    print(f"{goal} {regret}, scaled {scaled} ({tuned.method})")
     if out:
         source, _, _ = policy.partition(".py:")
         print(f"Wrote {out}; use it as --policy {f'{source}.py:' * (source != policy)}{out}")

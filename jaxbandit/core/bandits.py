@@ -5,6 +5,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from jaxbandit.core import checks
+from jaxbandit.core.seen import FAMILIES
 from jaxbandit.core.sets import ParameterSet
 
 
@@ -20,6 +21,7 @@ class Bandit:
     valid_means: ClassVar[checks.Range]
 
     def __init__(self, means: Any, sd: Any) -> None:
+        checks.one_of(f"{type(self).__name__}'s family", getattr(self, "family", None), FAMILIES)
         self.means = checks.reals("means", means, self.valid_means)
         if self.means.ndim == 0 or self.means.shape[-1] < 2:
             raise ValueError(f"means must have at least two arms on its last axis, got {means!r}")
@@ -42,6 +44,7 @@ class Bandit:
         """Two arms at every pair of these means; `Gaussian.grid` also takes `sd`."""
         first = checks.vector("mean_1", mean_1, cls.valid_means)
         second = checks.vector("mean_2", mean_2, cls.valid_means)
+        checks.values_fit("the grid", 2 * len(first) * len(second), "use fewer means")
         bandit = cls(np.stack(np.meshgrid(first, second, indexing="ij"), axis=-1), **options)
         bandit.axes = {"mean_1": first, "mean_2": second}
         return bandit
@@ -115,10 +118,19 @@ def check_bandit(bandit: Any) -> None:
         raise TypeError("bandit must be given means; for a set, use worst_case or risk_curve")
     if not isinstance(bandit, Bandit):
         raise TypeError(f"bandit must be Bernoulli(means) or Gaussian(means), got {bandit!r}")
+    checks.one_of(f"{type(bandit).__name__}'s family", bandit.family, FAMILIES)
 
 
 def of_family(family: str, means: Any, sd: Any) -> Bandit:
+    checks.one_of("family", family, FAMILIES)
     return Bernoulli(means) if family == "bernoulli" else Gaussian(means, sd)
+
+
+def sd_of(family: str, sd: Any, arms: int) -> np.ndarray:
+    """Each arm's sd, from a user's `family` and optional `sd`."""
+    if family == "bernoulli" and sd is not None:
+        raise ValueError(f'sd={sd!r} needs family="gaussian"')
+    return of_family(family, np.zeros(arms), 1.0 if sd is None else sd).sd
 
 
 def _sd_per_arm(sd: Any, arms: int) -> np.ndarray:

@@ -13,6 +13,9 @@ from jax import Array, lax
 from jaxbandit.core import mesh
 from jaxbandit.core.stages import Stages
 
+#: The recursion's time grows with the square of this; at the limit it is about half a minute.
+MOST_BATCHES = 300
+
 
 class Boundary(NamedTuple):
     """Take the first arm when d exceeds `limit`. Arrays are [decisions, states].
@@ -35,9 +38,20 @@ class Boundary(NamedTuple):
         ]
 
 
+def check_batches(stages: Stages, most: int, subject: str) -> None:
+    """Refuse more states than `most` equal batches have."""
+    if stages.first.size > (most + 1) ** 2:
+        raise ValueError(
+            f"the limit of {subject} is {most} equal batches, and fewer of different sizes; got "
+            f"{len(stages.step) + 1:,}. Use fewer batches, with a larger batch size: 50 already "
+            "lose only 2% more than single items"
+        )
+
+
 @jax.jit
 def bayes_boundary(stages: Stages, sd: Array, gaps: Array, weights: Array) -> Boundary:
     """The Bayes strategy for every stage after the opening one."""
+    check_batches(stages, MOST_BATCHES, "the Bayes recursion")
     if len(stages.step) == 1:
         return Boundary(jnp.zeros((1, 2), jnp.float32), jnp.zeros((1, 2), jnp.float32))
     spread, kernel = mesh.spreads(stages, sd)

@@ -9,6 +9,8 @@ from typing import Any
 import numpy as np
 
 LARGEST_COUNT = 2**31 - 1
+#: The most numbers in a grid or a result, or kept for its quantiles.
+MOST_VALUES = 50_000_000
 
 
 @dataclasses.dataclass(frozen=True)
@@ -84,6 +86,13 @@ def wholes(name: str, values: Any, low: int = 1, high: int = LARGEST_COUNT) -> n
 
 def seed(value: Any) -> int:
     return whole("seed", value, 0, 2**64 - 1)
+
+
+def values_fit(subject: str, values: int, remedy: str) -> None:
+    if values > MOST_VALUES:
+        raise ValueError(
+            f"{subject} would need {values:,} numbers, and the limit is {MOST_VALUES:,}; {remedy}"
+        )
 
 
 def one_of(name: str, value: Any, options: Sequence[str]) -> None:

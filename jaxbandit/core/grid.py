@@ -1,5 +1,6 @@
 """Policies crossed with their swept parameters and a bandit's grid, as one flat list of points."""
 
+import dataclasses
 import math
 from collections.abc import Mapping
 from typing import Any
@@ -8,9 +9,10 @@ import numpy as np
 
 from jaxbandit.core import checks
 from jaxbandit.core.bandits import Bandit, check_bandit
-from jaxbandit.core.policy import Policy, defines, params, unchecked_replace
+from jaxbandit.core.parameters import parameters, unchecked_replace
+from jaxbandit.core.policy import Policy, defines
 from jaxbandit.core.schedule import Schedule
-from jaxbandit.core.setup import Setup, bind, check_suits
+from jaxbandit.core.setup import Rule, Setup, bind, check_suits
 
 Policies = Policy | Mapping[str, Policy]
 
@@ -37,7 +39,14 @@ class Grid:
         self.axes = self._sweeps() | bandit.axes
         self.shape = tuple(len(labels) for labels in self.axes.values())
         self.size = self.group = math.prod(self.shape)
+        self.check_result_size(times=1)
         self._varying = [self._vary(policy) for policy in self.policies]
+        self._rules: dict[int, Rule] = {}
+
+    def check_result_size(self, times: int) -> None:
+        policies = len(self.policies)
+        values = self.size * policies * (times + policies + self.bandit.arms)
+        checks.values_fit("the result", values, "use fewer points" + " or times" * (times > 1))
 
     def means(self, points: Any) -> np.ndarray:
         return self.bandit.points[points % len(self.bandit.points)]
@@ -48,9 +57,36 @@ class Grid:
 
     def setup(self, index: int, point: int) -> Setup:
         """Policy `index` at one point."""
-        values = {name: at.flat[point].item() for name, at in self._varying[index].items()}
-        policy = unchecked_replace(self.policies[index], values)
-        return bind(policy, self.bandit.family, self.bandit.sd, self.schedule)
+        policy, bandit = self.policy_at(index, point), self.bandit
+        setup = bind(policy, bandit.family, bandit.sd, self.schedule, rule=self._rules.get(index))
+        self._rules[index] = setup.rule
+        return setup
+
+    def policy_at(self, index: int, points: Any) -> Policy:
+        """Policy `index` at one point, or with a value of each swept parameter for each point."""
+        values = {name: at.flat[points] for name, at in self._varying[index].items()}
+        if np.ndim(points) == 0:
+            values = {name: value.item() for name, value in values.items()}
+        return unchecked_replace(self.policies[index], values)
+
+    def batch_size_run(self) -> Any:
+        """The batch size, or the stages, that the policies follow; in words if these differ."""
+        each = [self._batch_size_of(index) for index in range(len(self.policies))]
+        if self.labels is None or all(np.array_equal(sizes, each[0]) for sizes in each):
+            return each[0]
+        shown = (np.asarray(sizes).tolist() for sizes in each)
+        return "; ".join(f"{a}: {b}" for a, b in zip(self.labels, shown, strict=True))
+
+    def _batch_size_of(self, index: int) -> Any:
+        if not defines(self.policies[index], "schedule"):
+            return self.schedule.batch_size
+        horizon, sizes = self.schedule.horizon, []
+        for point in range(0, self.size, self.group):
+            own = self.policy_at(index, point).for_horizon(horizon).schedule(horizon, True)
+            sizes.append((own or self.schedule).batch_size)
+            if not np.array_equal(sizes[-1], sizes[0]):
+                return "the policy's own stages, which differ from point to point"
+        return sizes[0]
 
     def values(self, index: int, points: np.ndarray) -> dict[str, np.ndarray]:
         """The parameters of policy `index` that differ within a group, at these points."""
@@ -74,8 +110,7 @@ class Grid:
     def _vary(self, policy: Policy) -> dict[str, np.ndarray]:
         """Each parameter that is not one number, over the whole grid."""
         varying = {}
-        for name, declared in params(policy).items():
-            value = getattr(policy, name)
+        for name, (_, value, declared) in parameters(policy).items():
             if callable(value):
                 values, group = follow(policy, name, self.bandit.means), 1
             elif name in swept(policy):
@@ -88,6 +123,11 @@ class Grid:
             )
             if _on_host(policy, name):
                 self.group = min(self.group, group)
+        if varying and (derived := [f.name for f in dataclasses.fields(policy) if not f.init]):
+            raise ValueError(
+                f"{type(policy).__name__} works out {derived[0]} once, so it would not follow "
+                f"{next(iter(varying))} from point to point; work it out in choose or prepare"
+            )
         return varying
 
 
@@ -102,15 +142,16 @@ def labelled_policies(policies: Policies) -> tuple[list[str] | None, list[Policy
 
 
 def swept(policy: Policy) -> dict[str, np.ndarray]:
-    values = {
-        name: getattr(policy, name) for name, each in params(policy).items() if not each.vector
+    return {
+        name: each.value
+        for name, each in parameters(policy).items()
+        if not each.declared.vector and np.ndim(each.value)
     }
-    return {name: value for name, value in values.items() if np.ndim(value)}
 
 
 def following(policy: Policy) -> list[str]:
     """The parameters that are functions of the true means."""
-    return [name for name in params(policy) if callable(getattr(policy, name))]
+    return [name for name, each in parameters(policy).items() if callable(each.value)]
 
 
 def check_single(policy: Any, caller: str) -> None:
@@ -123,12 +164,11 @@ def check_single(policy: Any, caller: str) -> None:
 def follow(policy: Policy, name: str, means: np.ndarray) -> np.ndarray:
     """A parameter that is a function of the true means, at each vector of `means`."""
     label = f"{type(policy).__name__}'s {name}"
-    values = np.apply_along_axis(
-        lambda row: np.float64(getattr(policy, name)(row.copy())), -1, means
-    )
+    _, function, declared = parameters(policy)[name]
+    values = np.apply_along_axis(lambda row: np.float64(function(row.copy())), -1, means)
     if values.shape != means.shape[:-1]:
         raise ValueError(f"{label} must give one number for a vector of means")
-    valid = params(policy)[name].valid
+    valid = declared.valid
     # Equal means have no regret whatever the policy believes, and knowledge such as "halfway up
     # the gap" often has no valid value there.
     harmless = ~valid.holds(values) & (np.ptp(means, axis=-1) == 0)
@@ -137,4 +177,5 @@ def follow(policy: Policy, name: str, means: np.ndarray) -> np.ndarray:
 
 
 def _on_host(policy: Policy, name: str) -> bool:
-    return params(policy)[name].static or defines(policy, "for_horizon", "schedule", "prepare")
+    static = parameters(policy)[name].declared.static
+    return static or defines(policy, "for_horizon", "schedule", "prepare")

@@ -13,8 +13,7 @@ import jax
 import jax.numpy as jnp
 from jax.extend import core
 
-# Calls whose body is mapped in place, and the parameter that holds it.
-_BODIES = {"jit": "jaxpr", "custom_jvp_call": "call_jaxpr"}
+from jaxbandit.core.programs import BODIES
 
 
 class _Value(NamedTuple):
@@ -53,8 +52,8 @@ def _run(program: Any, inputs: list[_Value], lanes: int) -> list[_Value]:
 
 def _apply(equation: Any, operands: list[_Value], lanes: int) -> list[_Value]:
     primitive = equation.primitive
-    if primitive.name in _BODIES:
-        return _run(equation.params[_BODIES[primitive.name]], operands, lanes)
+    if primitive.name in BODIES:
+        return _run(equation.params[BODIES[primitive.name]], operands, lanes)
     bind = functools.partial(primitive.bind, **primitive.get_bind_params(equation.params))
     per_lane = any(operand.per_lane for operand in operands)
     arrays = [operand.array for operand in operands]

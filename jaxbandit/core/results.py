@@ -51,7 +51,7 @@ def dataset(
             "family": bandit.family,
             **({"sd": bandit.sd} if bandit.family == "gaussian" else {}),
             "horizon": schedule.horizon,
-            "batch_size": (schedule.batch or 1) if schedule.starts is None else schedule.sizes(),
+            "batch_size": grid.batch_size_run(),
             # Classic netCDF has no 64-bit integers.
             **{
                 name: str(value)

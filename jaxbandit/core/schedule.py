@@ -62,6 +62,11 @@ class Schedule:
             return len(self.starts) - 1
         return self.horizon if self.batch is None else (self.horizon - 1) // self.batch + 1
 
+    @property
+    def batch_size(self) -> Any:
+        """As `of` takes it: one size, or those of the steps that hold any items."""
+        return (self.batch or 1) if self.starts is None else self.sizes()[self.sizes() > 0]
+
     def items_before(self, step: Any) -> Array:
         if self.starts is not None:
             return jnp.asarray(self.starts)[step]

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from jaxbandit.core import checks
+from jaxbandit.core.seen import FAMILIES
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -47,6 +48,7 @@ def check_set(over: Any) -> None:
         raise TypeError(
             f"over must be a set from Bernoulli.within or Gaussian.within, got {over!r}"
         )
+    checks.one_of("the set's family", over.family, FAMILIES)
 
 
 def regret_unit(sd: np.ndarray, horizon: int) -> float:

@@ -9,7 +9,7 @@ import numpy as np
 from jax import Array
 
 from jaxbandit.core import checks, draws
-from jaxbandit.core.bandits import of_family
+from jaxbandit.core.bandits import sd_of
 from jaxbandit.core.grid import check_single, following
 from jaxbandit.core.picking import chances, pick
 from jaxbandit.core.policy import Outcome, Policy
@@ -65,7 +65,7 @@ def step(
     horizon: int,
     batch_size: Any = 1,
     family: str = "bernoulli",
-    sd: Any = 1.0,
+    sd: Any = None,
     seed: int | None = None,
 ) -> Move:
     """What a policy does next, given each arm's items and total reward.
@@ -73,7 +73,7 @@ def step(
     A policy with state of its own must start from counts of zero and go on with `Move.after`.
 
     Args:
-        sd: For Gaussian arms.
+        sd: For Gaussian arms; 1 by default.
         seed: Fixes the tie-breaks and the policy's noise; by default they are new each time.
     """
     check_single(policy, "step")
@@ -96,14 +96,14 @@ def step(
     schedule = Schedule.of(horizon, batch_size)
     if counts.sum() >= schedule.horizon:
         raise ValueError(f"counts {counts} leave no items of the horizon {schedule.horizon}")
-    setup = narrow(bind(policy, family, of_family(family, 0 * counts, sd).sd, schedule))
+    setup = narrow(bind(policy, family, sd_of(family, sd, len(counts)), schedule))
     if setup.has_state and counts.any():
         raise ValueError(
             f"{type(policy).__name__} keeps state that counts and totals do not show; "
             "start from counts of zero and go on with Move.after"
         )
     key = draws.key_of(None if seed is None else checks.seed(seed))
-    return _move(setup, counts, totals, narrow(policy.init(setup.problem)), key)
+    return _move(setup, counts, totals, narrow(setup.policy.init(setup.problem)), key)
 
 
 def _observed(setup: Setup, counts: np.ndarray, totals: np.ndarray) -> tuple[Any, Any, Any]:

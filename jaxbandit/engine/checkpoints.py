@@ -1,23 +1,21 @@
 """A job's progress, in memory and on disk."""
 
 import dataclasses
-import hashlib
-import json
 import time
 from pathlib import Path
 from typing import Any
 
 import jax
-import numpy as np
 
+import jaxbandit
 from jaxbandit.core import files
-from jaxbandit.core.policy import fields
+from jaxbandit.engine import identity
 from jaxbandit.engine.job import Job, Partial
 from jaxbandit.engine.kernel import Records
-from jaxbandit.engine.layout import Chunk, Layout
+from jaxbandit.engine.layout import Layout
 from jaxbandit.engine.tally import Tally
 
-_KIND, _VERSION = "checkpoint", 1
+_KIND, _VERSION = "checkpoint", 2
 _SECONDS_BETWEEN = 1.0
 
 
@@ -39,39 +37,30 @@ class Progress:
 
 
 class Checkpoint:
-    """The file of one job. With several processes, each has its own."""
+    """The file of one job. With several processes, each has its own.
 
-    def __init__(self, path: files.PathLike, job: Job, settings: dict[str, Any]) -> None:
+    With `trusted`, the user vouches that their own code is what the file was written for.
+    """
+
+    def __init__(
+        self, path: files.PathLike, job: Job, request: identity.Request, trusted: bool
+    ) -> None:
         suffix = f".{jax.process_index()}" if jax.process_index() else ""
-        self._path, self._job = Path(f"{path}{suffix}"), job
-        self._identity = _identity(job, settings)
+        self._path, self._trusted = Path(f"{path}{suffix}"), trusted
+        self._job, self._request = job, request
+        self._arguments, self._code = identity.arguments_of(job, request), identity.code_of(job)
         self._due = 0.0
 
     def open(self, fresh: Progress) -> Progress:
         """The saved progress, or `fresh` if there is no file yet."""
+        files.check_writable(self._path)
         if not self._path.exists():
-            self._probe = _probe(self._job, fresh.layout)
             self.save(fresh)
             return fresh
         header, arrays = files.read_archive(self._path, _KIND, _VERSION)
-        for name, value in self._identity.items():
-            if header["job"].get(name) != value:
-                raise self._foreign(f"its {name} differ")
-        layout = Layout(**header["layout"])
-        self._probe = arrays["probe"]
-        # Other hardware may round a near-tie the other way in a few replications.
-        if (_probe(self._job, layout) != self._probe).any(axis=-2).mean(axis=-1).max() > 0.25:
-            raise self._foreign("its policy behaves differently")
-        partials = {
-            (chunk, policy): Partial(
-                step,
-                [arrays[f"run_{chunk}_{policy}_{leaf}"] for leaf in range(leaves)],
-                Records(*(arrays[f"{name}_{chunk}_{policy}"] for name in Records._fields)),
-            )
-            for chunk, policy, step, leaves in header["partials"]
-        }
-        tally = Tally(*(arrays[name] for name in Tally._fields))
-        return Progress(layout, tally, range(*header["round"]), header["chunks_done"], partials)
+        with files.reporting_damage(self._path, _KIND, (KeyError, TypeError)):
+            (self._verify_version_1 if header["version"] == 1 else self._verify)(header)
+            return _progress(header, arrays)
 
     def save_if_due(self, progress: Progress) -> None:
         if time.monotonic() >= self._due:
@@ -79,13 +68,15 @@ class Checkpoint:
 
     def save(self, progress: Progress) -> None:
         began = time.monotonic()
-        arrays = {"probe": self._probe, **progress.tally._asdict()}
+        arrays = progress.tally._asdict()
         partials = progress.partials.copy()  # Workers go on changing the original.
         for (chunk, policy), partial in partials.items():
             arrays |= {f"run_{chunk}_{policy}_{i}": leaf for i, leaf in enumerate(partial.run)}
             arrays |= {f"{n}_{chunk}_{policy}": a for n, a in partial.records._asdict().items()}
         header = files.stamp(_KIND, _VERSION) | {
-            "job": self._identity,
+            "job": self._arguments,
+            "code": self._code,
+            "traced_by": _tracer(),
             "layout": progress.layout._asdict(),
             "round": [progress.round.start, progress.round.stop],
             "chunks_done": progress.chunks_done,
@@ -96,47 +87,55 @@ class Checkpoint:
         now = time.monotonic()
         self._due = now + max(_SECONDS_BETWEEN, 20 * (now - began))
 
+    def _verify(self, header: dict[str, Any]) -> None:
+        self._compare(header["job"], self._arguments)
+        if header["code"] == self._code or self._trusted:
+            return
+        if header["traced_by"] == _tracer():
+            raise self._foreign("its policy's code or constants differ")
+        raise self._unverified(
+            f"it was written by {header['traced_by']}, and {_tracer()} trace the policy differently"
+        )
+
+    def _verify_version_1(self, header: dict[str, Any]) -> None:
+        expected = identity.version_1_arguments(self._job, self._request)
+        covered = identity.version_1_covers(self._job)
+        if self._trusted and not covered:
+            del expected["policies"]  # It may hold the text of an object, with its address.
+        self._compare(header["job"], expected)
+        if not (covered or self._trusted):
+            raise self._unverified("format version 1 does not record your own classes or functions")
+
+    def _compare(self, saved: dict[str, str], expected: dict[str, str]) -> None:
+        for name, value in expected.items():
+            if saved[name] != value:
+                raise self._foreign(f"its {name} differ")
+
     def _foreign(self, reason: str) -> ValueError:
         return ValueError(
             f"checkpoint {self._path} belongs to another job: {reason}; use another path, "
             "or delete it"
         )
 
+    def _unverified(self, reason: str) -> ValueError:
+        return ValueError(
+            f"checkpoint {self._path} cannot be verified: {reason}. If the policy is unchanged, "
+            "go on once with trust_checkpoint=True (--trust-checkpoint); if not, use another path"
+        )
 
-def _identity(job: Job, settings: dict[str, Any]) -> dict[str, str]:
-    grid = job.grid
-    points = np.arange(grid.size)
-    parts = {
-        "policies": [
-            [type(policy).__name__, fields(policy), grid.values(index, points)]
-            for index, policy in enumerate(grid.policies)
-        ],
-        "arms": [grid.bandit.family, grid.bandit.means, grid.bandit.sd],
-        "horizon or batches": dataclasses.astuple(grid.schedule),
-        "times": job.times,
-        "seeds": job.seed,
-        "replications, target_se or quantiles": settings,
-        "processes": jax.process_count(),
+
+def _tracer() -> str:
+    return f"jaxbandit {jaxbandit.__version__} with jax {jax.__version__}"
+
+
+def _progress(header: dict[str, Any], arrays: dict[str, Any]) -> Progress:
+    partials = {
+        (chunk, policy): Partial(
+            step,
+            [arrays[f"run_{chunk}_{policy}_{leaf}"] for leaf in range(leaves)],
+            Records(*(arrays[f"{name}_{chunk}_{policy}"] for name in Records._fields)),
+        )
+        for chunk, policy, step, leaves in header["partials"]
     }
-    return {
-        name: _digest(json.dumps(part, default=_plain).encode()) for name, part in parts.items()
-    }
-
-
-def _plain(value: Any) -> str:
-    if hasattr(value, "dtype"):
-        return f"{value.shape} {_digest(np.asarray(value, np.float64).tobytes())}"
-    return "function" if callable(value) else repr(value)
-
-
-def _digest(data: bytes) -> str:
-    return hashlib.sha256(data).hexdigest()
-
-
-def _probe(job: Job, layout: Layout) -> np.ndarray:
-    """Counts from the start of one block. An edited policy keeps its name, but not these."""
-    count = min(layout.points, job.grid.group)
-    first = job.grid.group // 3 // count * count  # A grid's corner is often degenerate.
-    chunk = Chunk(range(first, first + count), range(layout.lanes))
-    partials = [job.run(layout, policy, chunk, None, lambda _: False) for policy in job.policies]
-    return np.stack([partial.records.counts[0, -1, ..., :256] for partial in partials])
+    tally, layout = Tally(*(arrays[name] for name in Tally._fields)), Layout(**header["layout"])
+    return Progress(layout, tally, range(*header["round"]), header["chunks_done"], partials)

@@ -24,8 +24,7 @@ def check_policy(policy: Policy, *, horizon: int = 60, arms: int | None = None) 
     """Raise a ValueError that names the first promise a policy breaks, on each of its families.
 
     It must compile and give usable choices, also on arms that always or never pay; treat the arms
-    alike; be pure; keep its weights from going negative; and honour `shift_invariant` and
-    `alternates` if it declares them.
+    alike; be pure; and honour `shift_invariant` and `alternates` if it declares them.
     """
     check_single(policy, "check_policy")
     arms = checks.whole("arms", arms or (2 if policy.two_arms_only else 3), low=2)
@@ -71,8 +70,6 @@ def _broken_promise(setup: Setup) -> str | None:
         jax.tree.map(lambda a, b: np.array_equal(a, b, equal_nan=True), choice, choices(totals))
     ):
         return "is not pure: the same observations gave different choices"
-    if choice.weights is not None and (choice.weights < 0).any():
-        return "returns negative weights"
     commits = np.zeros(_STATES, bool) if choice.commit is None else choice.commit > 0
     odds = _chances(choice)
     if policy.shift_invariant and problem.family == "gaussian":

@@ -13,54 +13,68 @@ import numpy as np
 from jaxbandit.core.progress import progress_bar
 from jaxbandit.engine import cluster
 from jaxbandit.engine.checkpoints import Checkpoint, Progress
+from jaxbandit.engine.identity import Request
 from jaxbandit.engine.job import Job, Partial, by_replication
 from jaxbandit.engine.layout import Chunk
+from jaxbandit.engine.rare_losses import StandardErrors
 from jaxbandit.engine.tally import Tally
 
 
 class Driver:
-    """Runs a job to `most` replications, or until every standard error is under `target_se`."""
+    """Runs a job to the most replications, or until every standard error is under the target."""
 
     def __init__(self, job: Job, progress: Progress, checkpoint: Checkpoint | None) -> None:
         self._job, self._progress, self._checkpoint = job, progress, checkpoint
         self._stopping = threading.Event()
         self._thread = threading.local()
 
-    def run(self, most: int, target_se: float | None) -> Tally:
+    def run(self, request: Request, errors: StandardErrors) -> Tally:
         progress, devices = self._progress, cluster.workers()
         unassigned = iter(devices)
         pool = futures.ThreadPoolExecutor(
             len(devices), initializer=lambda: setattr(self._thread, "device", next(unassigned))
         )
         try:
+            self._catch_up(pool, len(devices))
             while True:
-                self._run_round(pool, ahead=2 * len(devices))
-                tally = cluster.combined(progress.tally)
-                done = progress.round.stop
-                needed = done if target_se is None else min(most, _needed(tally, done, target_se))
+                self._run_round(pool, len(devices))
+                tally, done = cluster.combined(progress.tally), progress.round.stop
+                if (tally.replications != done).any():
+                    raise ValueError(
+                        f"some points got {tally.replications.min():,.0f} replications instead of "
+                        f"{done:,}, so the checkpoints are not all of one run; use another path"
+                    )
+                needed = _needed(request, errors, tally, done)
                 if needed <= done:
-                    break
+                    return tally
                 progress.round, progress.chunks_done = range(done, needed), 0
         finally:
             self._stopping.set()
             pool.shutdown(cancel_futures=True)
-        if self._checkpoint:
-            self._checkpoint.save(progress)
-        return tally
 
-    def _run_round(self, pool: futures.Executor, ahead: int) -> None:
-        progress, grid = self._progress, self._job.grid
+    def _catch_up(self, pool: futures.Executor, workers: int) -> None:
+        """A process may have been stopped just before a round that the others had begun."""
+        progress = self._progress
+        rounds = cluster.gathered([progress.round.start, progress.round.stop]).astype(int)
+        start, stop = rounds[rounds[:, 0].argmax()].tolist()
+        if progress.round.start < start:
+            self._run_round(pool, workers)
+            progress.round, progress.chunks_done = range(start, stop), 0
+
+    def _run_round(self, pool: futures.Executor, workers: int) -> None:
+        progress, grid, ahead = self._progress, self._job.grid, 2 * workers
+        progress.tally = progress.tally.with_room_for(progress.round.stop)
         everyone = progress.layout.chunks(grid.size, grid.group, progress.round)
         mine = enumerate(itertools.islice(everyone, jax.process_index(), None, jax.process_count()))
         waiting = itertools.islice(mine, progress.chunks_done, None)
         running: collections.deque[tuple[int, Chunk, futures.Future[Any]]] = collections.deque()
         total = grid.size * progress.round.stop / jax.process_count()
-        with progress_bar("simulating", total, progress.tally.replications.sum()) as bar:
+        with progress_bar("simulating", total, progress.tally.replications.sum()) as meter:
             while True:
                 for number, chunk in itertools.islice(waiting, ahead - len(running)):
                     running.append((number, chunk, pool.submit(self._run_chunk, number, chunk)))
                 if not running:
-                    return
+                    break
                 if futures.wait([running[0][2]], timeout=0.2).done:
                     number, chunk, future = running.popleft()
                     points = slice(chunk.points.start, chunk.points.stop)
@@ -68,11 +82,13 @@ class Driver:
                     progress.chunks_done += 1
                     for policy in self._job.policies:
                         del progress.partials[number, policy]
-                if not bar.disable:
+                if meter.is_due():
                     underway = sum(self._underway(number, chunk) for number, chunk, _ in running)
-                    bar.update(progress.tally.replications.sum() + underway - bar.n)
+                    meter.advance(progress.tally.replications.sum() + underway - meter.done)
                 if self._checkpoint:
                     self._checkpoint.save_if_due(progress)
+        if self._checkpoint:
+            self._checkpoint.save(progress)
 
     def _run_chunk(self, number: int, chunk: Chunk) -> Tally | None:
         job, layout, partials = self._job, self._progress.layout, self._progress.partials
@@ -102,7 +118,9 @@ class Driver:
         return float(steps / self._job.steps * len(chunk.points) * len(chunk.replications))
 
 
-def _needed(tally: Tally, done: int, target_se: float) -> int:
-    worst = tally.standard_error(tally.regret_squares)[..., -1].max()
+def _needed(request: Request, errors: StandardErrors, tally: Tally, done: int) -> int:
+    target = request.target_se
+    if target is None or not errors.of_regret(tally)[..., -1].max() > target:
+        return done
     # The margin makes a further round unlikely.
-    return math.ceil(1.1 * done * (worst / target_se) ** 2) if worst > target_se else done
+    return math.ceil(min(request.most, 1.1 * max(done, errors.replications_for(tally, target))))

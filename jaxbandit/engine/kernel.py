@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jaxbandit.core.compiling import outermost_jit
-from jaxbandit.core.policy import unchecked_replace
+from jaxbandit.core.parameters import unchecked_replace
 from jaxbandit.core.setup import Setup
 from jaxbandit.engine.rewards import Rewards
 from jaxbandit.engine.stepping import Lanes, Run

@@ -1,7 +1,9 @@
 """`simulate`: from a user's arguments to a labelled result."""
 
+import warnings
 from typing import Any
 
+import jax
 import numpy as np
 import xarray as xr
 
@@ -10,19 +12,19 @@ from jaxbandit.core.bandits import Bandit
 from jaxbandit.core.files import PathLike
 from jaxbandit.core.grid import Grid, Policies
 from jaxbandit.core.schedule import Schedule
-from jaxbandit.engine import layout
+from jaxbandit.engine import cluster, identity
 from jaxbandit.engine import trajectories as replay
 from jaxbandit.engine.checkpoints import Checkpoint, Progress
 from jaxbandit.engine.driver import Driver
 from jaxbandit.engine.job import Job
+from jaxbandit.engine.layout import Layout
+from jaxbandit.engine.rare_losses import StandardErrors
 from jaxbandit.engine.tally import Tally
 
 DEFAULT_REPLICATIONS = 10_000
 DEFAULT_CAP = 100_000_000
 MOST_REPLICATIONS = 2_000_000_000
 MOST_TIMES = 10_000
-#: The most numbers in a result, or kept for its quantiles.
-MOST_VALUES = 50_000_000
 
 
 def simulate(
@@ -38,6 +40,7 @@ def simulate(
     trajectories: int = 0,
     target_se: float | None = None,
     checkpoint: PathLike | None = None,
+    trust_checkpoint: bool = False,
 ) -> xr.Dataset:
     """Estimate regret by simulation, on all cores and devices.
 
@@ -51,8 +54,10 @@ def simulate(
         times: Item counts at which to record `regret_curve`, or how many, evenly spaced.
         quantiles: Levels from 0 to 1 at which to record `regret_quantile`.
         trajectories: How many replications to record step by step.
-        target_se: Replicate until `regret_se` is at most this everywhere.
+        target_se: Replicate until `regret_se` is at most this everywhere. If the cap comes
+            first, there is a warning and the attribute `target_se_reached` is 0.
         checkpoint: A file that keeps the progress. The same call resumes from it.
+        trust_checkpoint: Resume even if your own policy's code cannot be matched with the file's.
 
     Returns:
         `regret` and `scaled_regret` with standard errors, `pulls` and `p_best`; for a dict of
@@ -60,40 +65,26 @@ def simulate(
     """
     grid = Grid(policy, bandit, Schedule.of(horizon, batch_size))
     seed = checks.seed(seed)
-    default = DEFAULT_REPLICATIONS if target_se is None else DEFAULT_CAP
-    most = first_round = checked_replications(replications, default)
-    if target_se is not None:
-        target_se = checks.real("target_se", target_se, checks.POSITIVE)
-        first_round = min(most, DEFAULT_REPLICATIONS)
+    request = _request(grid, replications, target_se, keeps=quantiles is not None)
+    first_round = request.most if target_se is None else min(request.most, DEFAULT_REPLICATIONS)
     if quantiles is not None:
         quantiles = checks.vector("quantiles", quantiles, checks.PROBABILITY)
     trajectories = checks.whole("trajectories", trajectories, low=0, high=first_round)
     curve_times = _times(times, grid.schedule.horizon)
     recorded = np.union1d(curve_times, [grid.schedule.horizon])
-    tally = _empty_tally(grid, len(recorded), kept=0 if quantiles is None else most)
+    grid.check_result_size(len(recorded))
     job = Job(grid, recorded, seed)
     replay.check_size(job, trajectories)
 
-    sizes = grid.group, first_round, bandit.arms, job.steps, len(recorded)
-    progress = Progress(
-        layout.Layout.of(layout.local_hardware(), *sizes), tally, range(first_round)
-    )
-    store = None
-    if checkpoint is not None:
-        store = Checkpoint(
-            checkpoint, job, {"most": most, "se": target_se, "kept": tally.kept.size}
-        )
-        progress = store.open(progress)
-    tally = Driver(job, progress, store).run(most, target_se)
+    errors = StandardErrors(job)
+    store = None if checkpoint is None else Checkpoint(checkpoint, job, request, trust_checkpoint)
+    progress = _start(job, request, first_round, store)
+    tally = Driver(job, progress, store).run(request, errors)
 
-    settings: dict[str, Any] = {
-        "method": "simulate",
-        "replications": progress.round.stop,
-        "seed": seed,
-    }
-    if target_se is not None:
-        settings["target_se"] = target_se
-    result = _summary(grid, tally, settings, curve_times, quantiles)
+    settings = {"method": "simulate", "replications": progress.round.stop, "seed": seed}
+    result = _summary(job, tally, errors, settings, curve_times, quantiles)
+    if request.target_se is not None:
+        _report_precision(result, request.target_se)
     return result.assign(replay.trajectories(job, trajectories)) if trajectories else result
 
 
@@ -113,33 +104,63 @@ def _times(times: Any, horizon: int) -> np.ndarray:
     return np.unique(checks.wholes("times", times, high=horizon))
 
 
-def _empty_tally(grid: Grid, times: int, kept: int) -> Tally:
-    policies, arms = len(grid.policies), grid.bandit.arms
-    for size, subject, remedy in (
-        (times + policies + arms, "the result", "use fewer points or times"),
-        (kept, "quantiles", "use fewer points or replications"),
-    ):
-        if (values := grid.size * policies * size) > MOST_VALUES:
-            raise ValueError(
-                f"{subject} would need {values:,} numbers, and the limit is {MOST_VALUES:,}; "
-                f"{remedy}"
-            )
-    return Tally.empty(grid.size, policies, times, arms, kept)
+def _request(grid: Grid, replications: Any, target_se: Any, keeps: bool) -> identity.Request:
+    each = keeps * grid.size * len(grid.policies)
+    if target_se is None:
+        most = checked_replications(replications)
+    else:
+        target_se = checks.real("target_se", target_se, checks.POSITIVE)
+        room = max(DEFAULT_REPLICATIONS, checks.MOST_VALUES // each) if keeps else MOST_REPLICATIONS
+        most = min(checked_replications(replications, DEFAULT_CAP), room)
+    checks.values_fit("quantiles", each * most, "use fewer points or replications")
+    return identity.Request(most, target_se, keeps)
+
+
+def _start(
+    job: Job, request: identity.Request, first_round: int, store: Checkpoint | None
+) -> Progress:
+    """The progress to go on from, in a layout that all processes share."""
+    grid, times, arms = job.grid, len(job.times), job.grid.bandit.arms
+    if shared := jax.process_count() > 1:
+        cluster.end_on_sigterm()
+        cluster.check_same(identity.arguments_of(job, request))
+    layout = Layout.of(cluster.common_hardware(), grid.group, first_round, arms, job.steps, times)
+    tally = Tally.empty(grid.size, len(grid.policies), times, arms, request.keeps * first_round)
+    progress = Progress(layout, tally, range(first_round))
+    if store:
+        progress = store.open(progress)
+        if shared:
+            cluster.check_same({"checkpoints' layouts": str(progress.layout)})
+    return progress
+
+
+def _report_precision(result: xr.Dataset, target_se: float) -> None:
+    reached = float(result.regret_se.max())
+    # A number, because netCDF has no booleans.
+    result.attrs |= {"target_se": target_se, "target_se_reached": int(reached <= target_se)}
+    if not reached <= target_se:
+        warnings.warn(
+            f"target_se={target_se:g} was not reached: at the cap of "
+            f"{result.attrs['replications']:,} replications, regret_se is {reached:.3g}",
+            stacklevel=3,
+        )
 
 
 def _summary(
-    grid: Grid,
+    job: Job,
     tally: Tally,
+    errors: StandardErrors,
     settings: dict[str, Any],
     times: np.ndarray,
     quantiles: np.ndarray | None,
 ) -> xr.Dataset:
+    grid = job.grid
     regret, error, paired_error, pulls, p_best = (
         array.swapaxes(0, 1)
         for array in (
             tally.regret,
-            tally.standard_error(tally.regret_squares),
-            tally.standard_error(tally.difference_squares),
+            errors.of_regret(tally),
+            errors.of_differences(tally),
             tally.pulls,
             tally.p_best,
         )

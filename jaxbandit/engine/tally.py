@@ -68,6 +68,11 @@ class Tally(NamedTuple):
         if self.kept.size:
             mine.kept[..., first : first + other.kept.shape[-1]] += other.kept
 
+    def with_room_for(self, replications: int) -> "Tally":
+        """This tally, able to keep so many replications if it keeps any."""
+        more = max(0, replications - self.kept.shape[-1]) if self.kept.size else 0
+        return self._replace(kept=np.pad(self.kept, ((0, 0), (0, 0), (0, more)))) if more else self
+
     def standard_error(self, squares: np.ndarray) -> np.ndarray:
         """NaN for a single replication."""
         n = self.replications[:, None, None]

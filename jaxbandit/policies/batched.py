@@ -9,7 +9,8 @@ import numpy as np
 from jax import Array
 
 from jaxbandit.core.boundary import Boundary, bayes_boundary
-from jaxbandit.core.policy import Choice, Noise, Policy, param
+from jaxbandit.core.declarations import param
+from jaxbandit.core.policy import Choice, Noise, Policy
 from jaxbandit.core.schedule import Schedule
 from jaxbandit.core.seen import Problem, Seen
 from jaxbandit.core.stages import stages_of

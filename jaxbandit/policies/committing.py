@@ -4,7 +4,8 @@ import jax.numpy as jnp
 from jax import Array
 from jax.scipy.special import ndtri
 
-from jaxbandit.core.policy import Choice, Noise, Policy, param
+from jaxbandit.core.declarations import param
+from jaxbandit.core.policy import Choice, Noise, Policy
 from jaxbandit.core.seen import Seen
 
 

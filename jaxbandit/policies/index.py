@@ -1,10 +1,15 @@
 """Deterministic index policies. Below, n is an arm's items, m its sample mean, t the time."""
 
-import jax.numpy as jnp
+from typing import Any
 
-from jaxbandit.core.policy import Choice, Noise, Policy, param
-from jaxbandit.core.seen import Seen
+import jax.numpy as jnp
+import numpy as np
+
+from jaxbandit.core.declarations import param
+from jaxbandit.core.policy import Choice, Noise, Policy
+from jaxbandit.core.seen import Problem, Seen
 from jaxbandit.policies.divergence import divergence, upper_bound
+from jaxbandit.policies.recovery import recovers_at_once
 
 
 class UCB(Policy):
@@ -21,6 +26,10 @@ class UCB(Policy):
         reach = 1 if seen.family == "bernoulli" else seen.sd
         return Choice((seen.totals + reach * jnp.sqrt(self.c * jnp.log(seen.t) * seen.n)) / seen.n)
 
+    def recovery_time(self, problem: Problem, means: np.ndarray) -> Any:
+        # With a smaller bonus than KL-UCB's, a long lapse is likely enough to add to the regret.
+        return np.where(self.c >= (0.5 if problem.family == "bernoulli" else 2), 0, np.inf)
+
 
 class MOSS(Policy):
     """The largest m + sd sqrt((4 / n) max(ln(N / (K n)), 0)), for K arms and horizon N."""
@@ -31,6 +40,8 @@ class MOSS(Policy):
         scarcity = jnp.maximum(jnp.log(seen.horizon / seen.arms / seen.n), 0)
         return Choice(seen.means + seen.sd * jnp.sqrt(4 * scarcity / seen.n))
 
+    recovery_time = recovers_at_once
+
 
 class KLUCB(Policy):
     """The largest q with n KL(m, q) <= ln t, in the family's own divergence."""
@@ -39,6 +50,8 @@ class KLUCB(Policy):
 
     def choose(self, seen: Seen, prepared: None, noise: Noise) -> Choice:
         return Choice(upper_bound(seen, jnp.log(seen.t) / seen.n))
+
+    recovery_time = recovers_at_once
 
 
 class IMED(Policy):
@@ -49,3 +62,5 @@ class IMED(Policy):
     def choose(self, seen: Seen, prepared: None, noise: Noise) -> Choice:
         means = seen.means
         return Choice(-seen.n * divergence(seen, means, means.max()) - jnp.log(seen.n))
+
+    recovery_time = recovers_at_once

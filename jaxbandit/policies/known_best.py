@@ -1,11 +1,16 @@
 """Policies that know the best mean. Below, n is an arm's items and m its sample mean."""
 
-import jax.numpy as jnp
+from typing import Any
 
-from jaxbandit.core.policy import Choice, Noise, Policy, param
+import jax.numpy as jnp
+import numpy as np
+
+from jaxbandit.core.declarations import param
+from jaxbandit.core.policy import Choice, Noise, Policy
 from jaxbandit.core.quantiles import scaled_tail
-from jaxbandit.core.seen import Seen
+from jaxbandit.core.seen import Problem, Seen
 from jaxbandit.policies.near_optimal import exploit_or_explore
+from jaxbandit.policies.recovery import until_exposed
 
 
 class GCLStar(Policy):
@@ -19,6 +24,9 @@ class GCLStar(Policy):
     def choose(self, seen: Seen, prepared: None, noise: Noise) -> Choice:
         return Choice(-seen.n * jnp.minimum(seen.excess(self.best_mean), 0) ** 2)
 
+    def recovery_time(self, problem: Problem, means: np.ndarray) -> Any:
+        return until_exposed(self.best_mean, problem, means)
+
 
 class APT(Policy):
     """The smallest sqrt(n) (|m - threshold| + margin), from Locatelli et al. (2016)."""
@@ -28,6 +36,9 @@ class APT(Policy):
 
     def choose(self, seen: Seen, prepared: None, noise: Noise) -> Choice:
         return Choice(-jnp.sqrt(seen.n) * (jnp.abs(seen.excess(self.threshold)) + self.margin))
+
+    def recovery_time(self, problem: Problem, means: np.ndarray) -> Any:
+        return until_exposed(self.threshold, problem, means)
 
 
 class BPR(Policy):
@@ -43,6 +54,9 @@ class BPR(Policy):
     def choose(self, seen: Seen, prepared: None, noise: Noise) -> Choice:
         weights = 1 / (self.best_mean - seen.means) ** 2
         return exploit_or_explore(seen, self.best_mean - self.gap / 2, weights)
+
+    def recovery_time(self, problem: Problem, means: np.ndarray) -> Any:
+        return until_exposed(self.best_mean - self.gap / 2, problem, means)
 
 
 class BL(Policy):
@@ -63,3 +77,6 @@ class BL(Policy):
         phi = jnp.where(x < 0, 0, 1) + jnp.where(x < 0, 1, -jnp.exp(-x * x / 2)) * scaled_tail(x)
         weights = jnp.exp(exponent - exponent.max()) * jnp.sqrt(n) / phi
         return Choice(jnp.zeros(seen.arms), weights=weights)
+
+    def recovery_time(self, problem: Problem, means: np.ndarray) -> Any:
+        return until_exposed(self.best_mean - self.gap / 2, problem, means)

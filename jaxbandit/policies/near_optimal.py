@@ -1,10 +1,15 @@
 """Policies that know a level eta which only the best arm's mean reaches."""
 
+from typing import Any
+
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
-from jaxbandit.core.policy import Choice, Noise, Policy, param
-from jaxbandit.core.seen import Seen
+from jaxbandit.core.declarations import param
+from jaxbandit.core.policy import Choice, Noise, Policy
+from jaxbandit.core.seen import Problem, Seen
+from jaxbandit.policies.recovery import until_exposed
 
 # Rewards of 0 and 1 keep every a below 1 when it matters, which leaves the start almost exact.
 _ROOT_STEPS = {"bernoulli": 1, "gaussian": 5}
@@ -26,6 +31,10 @@ class NoMR(Policy):
         offset = _root(a, _ROOT_STEPS[seen.family]) if self.c is None else self.c
         return exploit_or_explore(seen, self.eta, weights=1 / (a + offset))
 
+    def recovery_time(self, problem: Problem, means: np.ndarray) -> Any:
+        # A small fixed c can starve the best arm.
+        return until_exposed(self.eta, problem, means) if self.c is None else np.inf
+
 
 class VZ(Policy):
     """The largest sample mean if it reaches eta; otherwise any arm, uniformly.
@@ -37,6 +46,9 @@ class VZ(Policy):
 
     def choose(self, seen: Seen, prepared: None, noise: Noise) -> Choice:
         return exploit_or_explore(seen, self.eta, weights=None)
+
+    def recovery_time(self, problem: Problem, means: np.ndarray) -> Any:
+        return until_exposed(self.eta, problem, means)
 
 
 class RS(Policy):
@@ -52,6 +64,9 @@ class RS(Policy):
         # Different counts can tie, as 3 of 5 and 7 of 10 do at 0.8. Rounding must not part them.
         slack = 2e-7 * jnp.abs(self.eta) * seen.t
         return Choice(jnp.minimum(surplus, surplus.max() - slack))
+
+    def recovery_time(self, problem: Problem, means: np.ndarray) -> Any:
+        return until_exposed(self.eta, problem, means)
 
 
 def exploit_or_explore(seen: Seen, level: Array | float, weights: Array | None) -> Choice:

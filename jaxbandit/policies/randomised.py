@@ -1,11 +1,16 @@
 """Randomised policies that need no knowledge of the means."""
 
+from typing import Any
+
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
 
-from jaxbandit.core.policy import Choice, Noise, Outcome, Policy, param
+from jaxbandit.core.declarations import param
+from jaxbandit.core.policy import Choice, Noise, Outcome, Policy
 from jaxbandit.core.quantiles import log_gamma_ratio
 from jaxbandit.core.seen import Problem, Seen
+from jaxbandit.policies.recovery import recovers_at_once
 
 
 class Thompson(Policy):
@@ -34,6 +39,8 @@ class Thompson(Policy):
             wins / losses * jnp.exp(log_gamma_ratio(wins, up) - log_gamma_ratio(losses, down))
         )
 
+    recovery_time = recovers_at_once
+
 
 class EpsilonGreedy(Policy):
     """Any arm, uniformly, with probability epsilon; otherwise the largest sample mean."""
@@ -47,6 +54,10 @@ class EpsilonGreedy(Policy):
         leading = (means == means.max()).astype(jnp.float32)
         weights = self.epsilon / seen.arms * leading.sum() + (1 - self.epsilon) * leading
         return Choice(jnp.zeros(seen.arms), weights=weights)
+
+    def recovery_time(self, problem: Problem, means: np.ndarray) -> Any:
+        # An arm is explored every K / epsilon items, and a few of those undo a bad start.
+        return np.divide(5 * problem.arms, self.epsilon)
 
 
 class MirrorDescent(Policy):

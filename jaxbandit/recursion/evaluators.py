@@ -9,13 +9,17 @@ import numpy as np
 from jax import Array
 
 from jaxbandit.core.compiling import outermost_jit
+from jaxbandit.core.schedule import Schedule
 from jaxbandit.core.setup import Setup, narrow, unusable_choice
 from jaxbandit.core.stages import stages_of
 from jaxbandit.recursion import on_counts, on_difference
+from jaxbandit.recursion.commitment import until_certain_commitment
 
 MOST_CELLS = 40_000_000
 #: Work is counted in cell updates, of which a core does about a billion a second.
 MOST_WORK = 3e11
+# What a pass costs on the host, however small it is.
+_PASS_WORK = 1e6
 #: Past this, the Gaussian recursion's rounding adds up to more than 3e-4 in scaled regret.
 MOST_STAGES = 50_000
 _WORST_LEAK = 1e-3
@@ -30,12 +34,20 @@ class NotExactError(ValueError):
         super().__init__(f"{reason}; use simulate instead")
 
 
+class _TooLargeError(NotExactError):
+    """A recursion fits the policy, but not the job's size."""
+
+
+def traced_stages() -> NotExactError:
+    return NotExactError("on Bernoulli arms, stage sizes cannot be differentiated exactly")
+
+
 class Recursion:
     """A policy on two arms. With `pure`, its methods work under JAX's transformations."""
 
     work: float
 
-    def __init__(self, setup: Setup, pure: bool) -> None:
+    def __init__(self, setup: Setup, pure: bool, schedule: Schedule | None = None) -> None:
         self.name, self._pure = type(setup.policy).__name__, pure
         if setup.problem.arms != 2:
             raise NotExactError(f"exact evaluation needs two arms, got {setup.problem.arms}")
@@ -46,10 +58,12 @@ class Recursion:
         policy, problem = setup.policy, setup.problem
         try:
             self.stages = stages_of(
-                problem.schedule, alternates=policy.alternates, opens=policy.opens(problem)
+                schedule or problem.schedule,
+                alternates=policy.alternates,
+                opens=policy.opens(problem),
             )
         except ValueError as error:
-            raise NotExactError(str(error).partition(";")[0]) from None
+            raise _TooLargeError(str(error).partition(";")[0]) from None
         self.setup = narrow(setup)
 
     def worse_arm(self, means: np.ndarray) -> tuple[Array, Array]:
@@ -68,6 +82,8 @@ class Recursion:
 
 
 class OnDifference(Recursion):
+    """A shift-invariant rule on two Gaussian arms."""
+
     def __init__(self, setup: Setup, pure: bool) -> None:
         super().__init__(setup, pure)
         if not (setup.policy.shift_invariant and setup.policy.opens(setup.problem)):
@@ -125,18 +141,18 @@ class OnDifference(Recursion):
 
 
 class OnCounts(Recursion):
-    def __init__(self, setup: Setup, pure: bool) -> None:
-        if (
-            setup.problem.schedule.starts is not None
-            and setup.problem.schedule.starts.dtype.kind == "f"
-        ):
-            raise NotExactError("on Bernoulli arms, stage sizes cannot be differentiated exactly")
-        super().__init__(setup, pure)
+    """Any rule on two Bernoulli arms."""
+
+    def __init__(self, setup: Setup, pure: bool, schedule: Schedule | None = None) -> None:
+        if isinstance(setup.problem.schedule.starts, jax.core.Tracer):
+            raise traced_stages()
+        super().__init__(setup, pure, schedule)
+        self._given: dict[int, on_counts.Given] = {}
         stages = self.stages
         self._phases = on_counts.phases(stages, growing=False)
         self._side = self._phases[-1].side
         if (cells := self._phases[-1].width * self._side**2) > MOST_CELLS:
-            raise NotExactError(
+            raise _TooLargeError(
                 f"the exact lattice would hold {cells:.2g} states at once, "
                 f"and the limit is {MOST_CELLS:.0e}"
             )
@@ -145,12 +161,16 @@ class OnCounts(Recursion):
             self._phases = on_counts.phases(stages, growing=True)
         self.work = sum(phase.work(stages) for phase in self._phases)
 
-    @functools.cached_property
-    def _given(self) -> on_counts.Given:
-        run = self._compiled(on_counts.given_totals, "phases")
-        return run(self.setup, self.stages, phases=self._phases)
-
     def worse_arm(self, means: np.ndarray) -> tuple[Array, Array]:
+        numpy, first_worse = jnp if self._pure else np, means[:, 0] < means[:, 1]
+        share, lead = self._of_arm(0, means)
+        return numpy.where(first_worse, share, 1 - share), numpy.where(first_worse, lead, 1 - lead)
+
+    def _of_arm(self, arm: int, means: np.ndarray) -> Any:
+        """[2, points]: an arm's share of the stages' items, and its chance of leading."""
+        if arm not in self._given:
+            run = self._compiled(on_counts.given_totals, "phases", "arm")
+            self._given[arm] = run(self.setup, self.stages, phases=self._phases, arm=arm)
         numpy = jnp if self._pure else np
         counts = self.stages.first[-1], self.stages.items[-1] - self.stages.first[-1]
         weigh, parts, order = self._compiled(on_counts.weigh), [], []
@@ -160,10 +180,8 @@ class OnCounts(Recursion):
                 on_counts.binomial_table(n, self._padded(p), self._side)
                 for n, p in zip(counts, rates, strict=True)
             ]
-            parts.append(numpy.asarray(weigh(self._given, *tables))[:, *index])
-        share, lead = numpy.concatenate(parts, axis=1)[:, np.argsort(np.concatenate(order))]
-        first_worse = means[:, 0] < means[:, 1]
-        return numpy.where(first_worse, share, 1 - share), numpy.where(first_worse, lead, 1 - lead)
+            parts.append(numpy.asarray(weigh(self._given[arm], *tables))[:, *index])
+        return numpy.concatenate(parts, axis=1)[:, np.argsort(np.concatenate(order))]
 
     def _padded(self, rates: np.ndarray) -> np.ndarray:
         return rates if self._pure else np.resize(rates, -(-len(rates) // 128) * 128)
@@ -172,13 +190,33 @@ class OnCounts(Recursion):
         return unusable_choice(self.setup.policy)
 
 
+class UntilCommitment(OnCounts):
+    """The same, over the stages up to one at which the policy is certain to commit."""
+
+    def worse_arm(self, means: np.ndarray) -> tuple[Array, Array]:
+        # Each arm has a pass, because a rare wrong commitment is lost in one minus the right ones.
+        numpy, first_worse = jnp if self._pure else np, means[:, 0] < means[:, 1]
+        share, lead = numpy.where(first_worse, self._of_arm(0, means), self._of_arm(1, means))
+        followed = int(self.stages.items[-1]) / int(self.setup.problem.horizon)
+        return followed * share + (1 - followed) * lead, lead
+
+
 def recursion_for(setup: Setup, *, pure: bool = False, runs: int = 1) -> Recursion:
     """Raises NotExactError unless `runs` passes of a recursion can evaluate the policy."""
-    recursion = (OnCounts if setup.problem.family == "bernoulli" else OnDifference)(setup, pure)
-    if recursion.work * runs > MOST_WORK:
-        raise NotExactError(
-            f"exact evaluation would take {recursion.work * runs:.2g} operations, "
-            f"and the limit is {MOST_WORK:.0e}"
+    if setup.problem.family == "gaussian":
+        return _affordable(OnDifference(setup, pure), runs)
+    try:
+        return _affordable(OnCounts(setup, pure), runs)
+    except _TooLargeError:
+        if pure or not (shortened := until_certain_commitment(narrow(setup))):
+            raise
+    return _affordable(UntilCommitment(setup, pure, shortened), runs)
+
+
+def _affordable(recursion: Recursion, runs: int) -> Recursion:
+    if (work := (recursion.work + _PASS_WORK) * runs) > MOST_WORK:
+        raise _TooLargeError(
+            f"exact evaluation would take {work:.2g} operations, and the limit is {MOST_WORK:.0e}"
         )
     return recursion
 

@@ -31,14 +31,14 @@ def exact(policy: Policies, bandit: Bandit, *, horizon: int, batch_size: Any = 1
         (i, start, span) for i, span in enumerate(spans) for start in range(0, grid.size, span)
     ]
     share, lead = np.empty((2, len(spans), grid.size))
-    with progress_bar("evaluating", len(passes) if len(passes) > 1 else None) as bar:
+    with progress_bar("evaluating", len(passes) if len(passes) > 1 else None) as meter:
         for index, start, span in passes:
             points = np.arange(start, start + span)
             recursion = recursion_for(grid.setup(index, start)) if start else vetted[index]
             share[index, points], lead[index, points] = checked_worse_arm(
                 recursion, grid.means(points)
             )
-            bar.update()
+            meter.advance()
 
     means = grid.means(np.arange(grid.size))
     gap = means[:, 0] - means[:, 1]

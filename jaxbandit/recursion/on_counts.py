@@ -70,7 +70,8 @@ def phases(stages: Stages, growing: bool) -> tuple[Phase, ...]:
     )
 
 
-def given_totals(setup: Setup, stages: Stages, phases: tuple[Phase, ...]) -> Given:
+def given_totals(setup: Setup, stages: Stages, phases: tuple[Phase, ...], arm: int = 0) -> Given:
+    """Follow a policy through its stages. With `arm=1`, `Given` is about the second arm."""
     horizon = stages.items[-1].astype(jnp.float32)
 
     def decide(step: Array, counts: Array, alive: Array, ended: Given) -> tuple[Any, Given]:
@@ -89,10 +90,10 @@ def given_totals(setup: Setup, stages: Stages, phases: tuple[Phase, ...]) -> Giv
         paths = [jnp.where(alive == 0, 0, alive * chance) for chance in two_chances(choice)]
         if choice.commit is None:
             return paths, ended
-        first, second = (jnp.where(choice.commit > 0, path, 0) for path in paths)
-        share = first * (1 - counts[1] / horizon) + second * (counts[0] / horizon)
+        to_it, away = (jnp.where(choice.commit > 0, paths[each], 0) for each in (arm, 1 - arm))
+        share = to_it * (1 - counts[1 - arm] / horizon) + away * (counts[arm] / horizon)
         going_on = [jnp.where(choice.commit > 0, 0, path) for path in paths]
-        return going_on, Given(ended.share + share, ended.lead + first)
+        return going_on, Given(ended.share + share, ended.lead + to_it)
 
     def even_stage(single: bool, carry: Any, stage: Any) -> tuple[Any, None]:
         step, counts, moves, _ = stage
@@ -126,8 +127,8 @@ def given_totals(setup: Setup, stages: Stages, phases: tuple[Phase, ...]) -> Giv
         carry, _ = lax.scan(stage, carry, tuple(each[start:stop] for each in inputs))
     alive, ended = carry
     counts = stages.counts[-1].T[..., None, None]
-    lead = leaders(counts, jnp.indices(alive.shape[1:], jnp.int32)[:, None])[0]
-    return Given(ended.share + alive * (counts[0] / horizon), ended.lead + alive * lead)
+    lead = leaders(counts, jnp.indices(alive.shape[1:], jnp.int32)[:, None])[arm]
+    return Given(ended.share + alive * (counts[arm] / horizon), ended.lead + alive * lead)
 
 
 def _draw(arrays: Any, counts: Array, items: Any) -> Any:

@@ -9,7 +9,8 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxbandit.core import checks
-from jaxbandit.core.policy import Policy, params, unchecked_replace
+from jaxbandit.core.parameters import DATA, parameters, unchecked_replace
+from jaxbandit.core.policy import Policy
 
 
 class Coordinates:
@@ -21,13 +22,13 @@ class Coordinates:
     """
 
     def __init__(self, policy: Policy, names: Sequence[str] | str | None, horizon: int) -> None:
-        self._given, self._horizon, self._declared = policy, horizon, params(policy)
-        self._filled = policy.for_horizon(horizon)
+        self._horizon, self._filled = horizon, policy.for_horizon(horizon)
+        self._parameters = parameters(self._filled)
         self.slices, self._scales, parts = {}, {}, []
-        for name in self._chosen(names):
-            value = getattr(self._filled, name)
+        for name in _chosen(policy, names):
+            value = self._parameters[name].value
             self._scales[name] = 1.0 if value is None else float(np.abs(value).max()) or 1.0
-            parts.append(np.zeros(1) if value is None else self._free(name, np.atleast_1d(value)))
+            parts.append(np.zeros(1) if value is None else self._free(name, np.ravel(value)))
             end = sum(map(len, parts))
             self.slices[name] = slice(end - len(parts[-1]), end)
         self.start = np.concatenate(parts)
@@ -47,9 +48,10 @@ class Coordinates:
     def values(self, point: Any, numpy: Any) -> dict[str, Any]:
         values = {}
         for name, where in self.slices.items():
-            valid = self._declared[name].valid
+            _, start, declared = self._parameters[name]
+            valid = declared.valid
+            free = point[where].reshape(np.shape(start)) if np.ndim(start) else point[where.start]
             # Further out, float32 would round onto a limit.
-            free = point[where] if self._declared[name].vector else point[where.start]
             bounded = numpy.clip(
                 free, -25 if valid.low == 0 else -12, 25 if valid.high == math.inf else 12
             )
@@ -65,7 +67,7 @@ class Coordinates:
         return values
 
     def _free(self, name: str, value: np.ndarray) -> np.ndarray:
-        valid = self._declared[name].valid
+        valid = self._parameters[name].declared.valid
         if not (math.isfinite(valid.low) or math.isfinite(valid.high)):
             return value / self._scales[name]
 
@@ -76,20 +78,30 @@ class Coordinates:
 
         return log_distance(valid.low) - log_distance(valid.high)
 
-    def _chosen(self, names: Sequence[str] | str | None) -> list[str]:
-        tunable = [
+
+def _chosen(policy: Policy, names: Sequence[str] | str | None) -> list[str]:
+    """The parameters that `names` stand for. A container's name stands for all its numbers."""
+    tunable = {
+        name: each
+        for name, each in parameters(policy).items()
+        if not each.declared.static and not callable(each.value)
+    }
+    if names is None:
+        names = [name for name, each in tunable.items() if each.declared.tune]
+    if not names:
+        hint = "; a field can be tuned if it is declared with jaxbandit.param"
+        if tunable:
+            hint = f" by default; name one of {', '.join(tunable)} in params"
+        raise ValueError(f"{type(policy).__name__} has no parameter to tune{hint}")
+    chosen = []
+    for asked in [names] if isinstance(names, str) else names:
+        within = [
             name
-            for name, declared in self._declared.items()
-            if not declared.static and not callable(getattr(self._given, name))
+            for name, (path, _, declared) in tunable.items()
+            if path == asked
+            or (path.startswith(f"{asked}.") and (declared is DATA or declared.tune))
         ]
-        if names is None:
-            names = [name for name in tunable if self._declared[name].tune]
-        names = [names] if isinstance(names, str) else list(dict.fromkeys(names))
-        if not names:
-            hint = "; a field can be tuned if it is declared with jaxbandit.param"
-            if tunable:
-                hint = f" by default; name one of {', '.join(tunable)} in params"
-            raise ValueError(f"{type(self._given).__name__} has no parameter to tune{hint}")
-        for name in names:
-            checks.one_of("params", name, tunable)
-        return names
+        if not within:
+            checks.one_of("params", asked, list(tunable))
+        chosen += within or [asked]
+    return list(dict.fromkeys(chosen))

@@ -8,7 +8,7 @@ import numpy as np
 import xarray as xr
 from jax import Array
 
-from jaxbandit.core.bandits import of_family
+from jaxbandit.core.bandits import sd_of
 from jaxbandit.core.grid import check_single
 from jaxbandit.core.picking import chances
 from jaxbandit.core.policy import Noise, Policy
@@ -21,7 +21,7 @@ _LEADS = np.linspace(-5, 5, 1001, dtype=np.float32)
 
 
 def decision_map(
-    policy: Policy, *, horizon: int, batch_size: Any = 1, family: str | None = None, sd: Any = 1.0
+    policy: Policy, *, horizon: int, batch_size: Any = 1, family: str | None = None, sd: Any = None
 ) -> xr.DataArray:
     """By the arms' counts: the lead, in standard errors, from which the first arm is played.
 
@@ -29,15 +29,19 @@ def decision_map(
     """
     check_single(policy, "boundary")
     family = family or policy.families[-1]
-    setup = bind(policy, family, of_family(family, [0, 0], sd).sd, Schedule.of(horizon, batch_size))
+    setup = bind(policy, family, sd_of(family, sd, 2), Schedule.of(horizon, batch_size))
     if setup.has_noise or setup.has_state:
         raise ValueError(
             f"{type(policy).__name__} has noise or state of its own, so it has no boundary"
         )
-    problem, ends = setup.problem, np.unique(setup.problem.schedule.sizes().cumsum())[:-1]
+    problem, schedule = setup.problem, setup.problem.schedule
+    # A range, because a long horizon's steps would not fit in memory.
+    ends: Any = range(schedule.batch or 1, schedule.horizon, schedule.batch or 1)
+    if schedule.starts is not None:
+        ends = np.unique(schedule.sizes().cumsum())[:-1]
     if not len(ends):
         raise ValueError("a single batch leaves no decision to draw")
-    axis = ends[:: -(-len(ends) // _MOST_COUNTS)]
+    axis = np.array(ends[:: -(-len(ends) // _MOST_COUNTS)])
     counts = (
         np.stack(np.meshgrid(axis, axis, indexing="ij"), axis=-1).reshape(-1, 2).astype(np.int32)
     )

@@ -25,6 +25,8 @@ Slope = Callable[[np.ndarray, float], Reading]
 # In coordinates such as logarithms a step is a relative change, so one rate suits every policy.
 _FIRST_RATE, _LAST_RATE = 0.25, 0.002
 _SCOUTING_REACH = 3.0
+#: The start, and sixteen points around it: at once, or for one parameter four at a time.
+MOST_SCOUTS = 17
 # At this slope, a step of one changes the regret by a hundredth of a percent.
 _FLAT = 1e-4
 

@@ -1,6 +1,7 @@
 """`minimax`: the game against nature, solved between a lower and an upper bound."""
 
 import dataclasses
+import warnings
 from typing import Any
 
 import xarray as xr
@@ -12,6 +13,9 @@ from jaxbandit.core.sets import ParameterSet, check_set, regret_unit
 from jaxbandit.search import game_on_gaps, game_on_rates
 from jaxbandit.search.supremum import worst_case
 
+# The solvers see regret on a grid, and the true worst case is higher by up to about this share.
+_BETWEEN_POINTS = 1.2e-4
+
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Minimax:
@@ -21,6 +25,7 @@ class Minimax:
         lower: The Bayes risk of `prior`, which no strategy's worst case can beat.
         upper: The worst case of `policy`.
         prior: The least favourable prior found: weights by `gap`, or by `mean_1` and `mean_2`.
+        converged: Whether the bounds came within the tolerance. They hold either way.
     """
 
     lower: float
@@ -29,6 +34,7 @@ class Minimax:
     scaled_upper: float
     policy: Policy
     prior: xr.DataArray = dataclasses.field(repr=False)
+    converged: bool = True
 
 
 def minimax(
@@ -37,8 +43,8 @@ def minimax(
     """Find the two-armed strategy whose worst case over the set is least.
 
     On Gaussian arms the common mean is unbounded and the first two batches go to different arms.
-    With unequal sizes, a strategy that opens otherwise may beat the lower bound. Bernoulli arms go
-    one item at a time, up to a horizon of 150.
+    With unequal sizes, a strategy that opens otherwise may beat the lower bound. There can be up
+    to 200 batches. Bernoulli arms go one item at a time, up to a horizon of 150.
 
     Args:
         tolerance: Stop when the bounds are this close, relatively. By default 3e-4; on Bernoulli
@@ -54,9 +60,16 @@ def minimax(
         tolerance = 3e-4 * (max(1, schedule.horizon / 25) ** 2 if over.family == "bernoulli" else 1)
     tolerance = checks.real("tolerance", tolerance, checks.POSITIVE)
     solve = game_on_rates.solve if over.family == "bernoulli" else game_on_gaps.solve
-    lower, policy, prior = solve(over, schedule, tolerance)
+    lower, policy, prior = solve(over, schedule, max(tolerance - _BETWEEN_POINTS, tolerance / 2))
     upper = worst_case(policy, over, horizon=horizon, method="exact").regret
     # Where the bounds meet, rounding could put them the wrong way round.
     lower = min(lower, upper) if lower < upper * (1 + 1e-4) else lower
     unit = regret_unit(over.sd, schedule.horizon)
-    return Minimax(lower, upper, lower / unit, upper / unit, policy, prior.rename("weight"))
+    if not (converged := bool(upper <= lower * (1 + tolerance))):
+        warnings.warn(
+            f"minimax stopped with its bounds {upper / lower - 1:.2g} apart, relatively, which is "
+            f"over the tolerance of {tolerance:.2g}; both bounds still hold",
+            stacklevel=2,
+        )
+    scaled = lower / unit, upper / unit
+    return Minimax(lower, upper, *scaled, policy, prior.rename("weight"), converged)

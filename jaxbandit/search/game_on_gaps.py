@@ -11,15 +11,19 @@ import numpy as np
 import xarray as xr
 from scipy import optimize
 
+from jaxbandit.core.boundary import check_batches
 from jaxbandit.core.policy import Policy
 from jaxbandit.core.progress import progress_bar
 from jaxbandit.core.schedule import Schedule
 from jaxbandit.core.sets import ParameterSet
 from jaxbandit.core.setup import bind
+from jaxbandit.core.stages import stages_of
 from jaxbandit.recursion.evaluators import recursion_for
 from jaxbandit.recursion.exact_regret import checked_worse_arm
 from jaxbandit.search.priors import gap_strategy, gap_unit
 
+# The game solves the Bayes recursion tens of times, which takes minutes at this limit.
+_MOST_BATCHES = 200
 _MOST_ROUNDS = 20
 _CURVE_POINTS = 50
 _LOG_STEP = 0.01
@@ -68,6 +72,7 @@ class _Game:
 def solve(
     over: ParameterSet, schedule: Schedule, tolerance: float
 ) -> tuple[float, Policy, xr.DataArray]:
+    check_batches(stages_of(schedule), _MOST_BATCHES, "minimax on Gaussian arms")
     with progress_bar("solving"), contextlib.suppress(_ClosedError):
         game = _Game(over, schedule, tolerance)
         # Where the Bayes risk of two-point priors peaks, for many batches.

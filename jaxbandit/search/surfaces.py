@@ -12,7 +12,7 @@ from jaxbandit.core.policy import Policy
 from jaxbandit.core.schedule import Schedule
 from jaxbandit.core.sets import ParameterSet, check_set
 from jaxbandit.search.coverage import Coverage
-from jaxbandit.search.methods import by_method, evaluate, prefers_exact, run_work
+from jaxbandit.search.methods import by_method, evaluate, method_for, prefers_exact, run_work
 
 _REPLICATIONS = 512
 _EXACT_POINTS, _MOST_POINTS, _FEWEST_POINTS = 201, 101, 21
@@ -56,7 +56,7 @@ def risk_surface(
         )
 
     result = by_method(
-        method,
+        method_for(method, options),
         lambda: prefers_exact(policy, simulated, replications, **settings),
         lambda: on(_grid(coverage, points or _EXACT_POINTS), "exact"),
         lambda: on(simulated, "simulate"),

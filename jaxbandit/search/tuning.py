@@ -22,7 +22,15 @@ from jaxbandit.core.setup import unusable_choice
 from jaxbandit.engine.cluster import threads
 from jaxbandit.recursion.evaluators import NotExactError
 from jaxbandit.search.coordinates import Coordinates
-from jaxbandit.search.descent import Reading, Slope, compare_neighbours, converge, descend, scout
+from jaxbandit.search.descent import (
+    MOST_SCOUTS,
+    Reading,
+    Slope,
+    compare_neighbours,
+    converge,
+    descend,
+    scout,
+)
 from jaxbandit.search.goals import Goal, MeanGoal, Measure, WorstGoal
 from jaxbandit.search.methods import by_method
 from jaxbandit.search.objective import expected_regret, smooth_params
@@ -45,6 +53,7 @@ class Tuned:
     regret: float
     regret_se: float
     scaled_regret: float
+    scaled_regret_se: float
     history: xr.Dataset = dataclasses.field(repr=False)
     method: str
     evaluations: int
@@ -116,10 +125,9 @@ class _Tuner:
     def _explore(self, slope: Slope) -> list[Reading]:
         """Descend from the start or from a scout, whichever promises more."""
         space, size = self._space, len(self._space.start)
-        scouts = [reading.point for reading in scout(slope, space, self._goal.seed)]
         if self._rough:  # These gradients are dear and already smoothed, so one descent must do.
-            steps = (15 if self._exactly else 40) + 10 * min(size, 5)
-            return [slope(space.start, 0), *descend(slope, space, scouts[0], steps)]
+            return self._descend_once(slope, (15 if self._exactly else 40) + 10 * min(size, 5))
+        scouts = [reading.point for reading in scout(slope, space, self._goal.seed)]
         others = [point for point in scouts if point is not space.start]
         starts = [space.start, *others[: min(size, 3)]]
         with threads() as pool:
@@ -128,6 +136,18 @@ class _Tuner:
         best = min(trials, key=lambda path: path[-1].regret * (0.98 if path is trials[0] else 1))
         jump = [] if best is trials[0] else trials[0][:1]
         return jump + best + converge(slope, space, best[-1].point)
+
+    def _descend_once(self, slope: Slope, steps: int) -> list[Reading]:
+        space = self._space
+        with progress_bar("descending", steps + MOST_SCOUTS + 1) as meter:
+
+            def counted(point: np.ndarray, done: float) -> Reading:
+                reading = slope(point, done)
+                meter.advance()
+                return reading
+
+            start = scout(counted, space, self._goal.seed)[0].point
+            return [counted(space.start, 0), *descend(counted, space, start, steps)]
 
     def _settled(self, point: np.ndarray) -> Policy:
         space = self._space
@@ -186,9 +206,9 @@ class _Tuner:
         history = xr.Dataset({"regret": ("step", [reading.regret for reading in path])})
         for name in self._space.slices:
             values = np.array([step[name] for step in steps])
-            history[name] = ("step", f"{name}_index")[: values.ndim], values
-        scaled = final.regret / regret_unit(self._goal.sd, self._goal.horizon)
+            later = (f"{name}_index_{axis}" for axis in range(2, values.ndim))
+            history[name] = ("step", f"{name}_index", *later)[: values.ndim], values
+        unit = regret_unit(self._goal.sd, self._goal.horizon)
+        figures = final.regret, final.regret_se, final.regret / unit, final.regret_se / unit
         method = "exact" if self._exactly else "simulate"
-        return Tuned(
-            policy, final.regret, final.regret_se, scaled, history, method, self._evaluations
-        )
+        return Tuned(policy, *figures, history, method, self._evaluations)

@@ -1,0 +1,52 @@
+"""The step at which an alternating policy commits on two Bernoulli arms, whatever they paid.
+
+A recursion can stop there. So a two-stage trial costs only its first stage, at any horizon.
+"""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jaxbandit.core.policy import Noise
+from jaxbandit.core.schedule import Schedule
+from jaxbandit.core.seen import Seen
+from jaxbandit.core.setup import Setup
+
+# The items on each arm that the recursion's limit on states allows.
+_MOST_ITEMS = 4000
+
+
+def until_certain_commitment(setup: Setup) -> Schedule | None:
+    """The steps up to that one, and then a single item in which to make the commitment."""
+    schedule = setup.problem.schedule
+    if not (setup.policy.alternates and setup.commits):
+        return None
+    steps = np.arange(min(int(schedule.steps), 2 * _MOST_ITEMS + 1))
+    starts = np.asarray(schedule.items_before(steps))
+    counts, level = [0, 0], []
+    for step, size in enumerate(np.diff(starts).tolist(), start=1):
+        counts[counts[1] < counts[0]] += size
+        if counts[0] == counts[1] <= _MOST_ITEMS:
+            level.append((step, counts[0]))
+    if not level:
+        return None
+    # Equal totals are the hardest case for any sensible rule, and quick to try at every step.
+    at, each = np.array(level, np.int32).T
+    for step, count in np.array(level)[np.asarray(_commits(setup, at, each, each // 2, each // 2))]:
+        first, second = np.ogrid[: count + 1, : count + 1]
+        if _commits(setup, step, count, first, second).all():
+            return Schedule.of(2 * count + 1, np.diff(np.r_[starts[: step + 1], 2 * count + 1]))
+        break
+    return None
+
+
+@jax.jit
+def _commits(setup: Setup, *states: Array) -> Array:
+    def one(step: Array, count: Array, *totals: Array) -> Array:
+        seen = Seen(setup.problem, jnp.stack([count, count]), jnp.stack(totals), step, 2 * count)
+        commit = setup.consult(seen, Noise(None, None), opening=False).commit
+        assert commit is not None
+        return commit > 0
+
+    return jnp.vectorize(one)(*(each.astype(jnp.int32) for each in states))
