@@ -1,6 +1,9 @@
 # Each target makes its own virtual environment. PYTHON chooses the interpreter, 3.11 or later.
 PYTHON ?= python3
 VENVS ?= .venv
+# A pip constraints file for the environments, and the pytest arguments that choose the tests.
+PINS ?=
+TESTS ?=
 
 .PHONY: demo test test-slow lint wheel benchmark experiments
 
@@ -8,7 +11,7 @@ demo: $(VENVS)/demo/installed
 	$(VENVS)/demo/bin/jaxbandit surface --out out/demo
 
 test: $(VENVS)/test/installed
-	$(VENVS)/test/bin/python -m pytest -n auto --maxprocesses 4 --dist worksteal
+	$(VENVS)/test/bin/python -m pytest -n auto --maxprocesses 4 --dist worksteal $(TESTS)
 
 test-slow: $(VENVS)/test/installed
 	$(VENVS)/test/bin/python -m pytest -m slow
@@ -28,7 +31,8 @@ benchmark: $(VENVS)/benchmark/installed
 experiments: $(VENVS)/demo/installed
 	$(VENVS)/demo/bin/python experiments/run_all.py
 
-$(VENVS)/%/installed: pyproject.toml
+$(VENVS)/%/installed: pyproject.toml $(PINS)
 	$(PYTHON) -m venv $(@D)
-	$(@D)/bin/python -m pip install --quiet --editable ".$(if $(filter demo,$*),,[$*])"
+	$(@D)/bin/python -m pip install --quiet $(PINS:%=--constraint %) \
+		--editable ".$(if $(filter demo,$*),,[$*])"
 	touch $@
