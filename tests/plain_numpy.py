@@ -92,7 +92,8 @@ def commits(policy, n, s, horizon, sigma):
 def regret(policy, means, sd, horizon, batch, replications=3000):
     """The mean regret and its standard error."""
     rng, means, name = np.random.default_rng(1), np.array(means), type(policy).__name__
-    n, s, loss = np.zeros((3, replications, len(means)))
+    # With each arm's column contiguous, sums and maxima over the arms are several times faster.
+    n, s, loss = np.zeros((3, len(means), replications)).transpose(0, 2, 1)
     rows, held = np.arange(replications), np.full(replications, -1)
     opens = name != "MirrorDescent" and (name != "Thompson" or sd)
     for step, done in enumerate(range(0, horizon, batch)):

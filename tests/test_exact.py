@@ -5,33 +5,41 @@ import functools
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from reference import adaptive, batch_bayes, threshold
+from reference.adaptive import Design
 from scipy import special
 from support import TWO_ARMED, agrees, policies_for, scaled_gaps
 
 import jaxbandit as jb
 
-# Real-valued sizes, sd 1, N = 30000: alpha, split, first, looks, batches; then g: scaled regret.
-ADAPTIVE = {
-    (0.82, 0.14, 264, 4, 6): {1: 0.4035, 4.2: 0.7611, 10: 0.7030, 20: 0.7562,
-                              50: 0.4686, 173.2: 0.7621},
-    (1.0, 0.05, 2, 8, 22): {1: 0.3936, 3.3: 0.6736, 8: 0.5920, 20: 0.5820, 40: 0.6736, 80: 0.4551},
-    (0.8, 0.05, 2, 4, 6): {1: 0.4088, 3: 0.7817, 8: 0.9111, 20: 0.6231, 40: 0.8880, 80: 0.8417},
-}  # fmt: skip
+TUNED = Design(alpha=0.82, split=0.14, first=264, looks=4, batches=6)
+# Scaled gaps at the peaks and troughs of each design's regret, for N = 30000.
+DESIGNS = {
+    TUNED: [1, 4.2, 10, 20, 50, 173.2],
+    Design(1.0, 0.05, 2, 8, 22): [1, 3.3, 8, 20, 40, 80],
+    Design(0.8, 0.05, 2, 4, 6): [1, 3, 8, 20, 40, 80],
+}
 
 
-def adaptive(*values):
-    return jb.Adaptive(
-        **dict(zip(["alpha", "split", "first", "looks", "batches"], values, strict=True))
-    )
+def policy_of(design):
+    return jb.Adaptive(**design._asdict())
 
 
-def test_threshold():
-    result = jb.exact(jb.Threshold(), scaled_gaps([1, 2, 3, 3.78, 5, 8, 16], 1000), horizon=1000)
-    expected = [0.40376, 0.63261, 0.73062, 0.74964, 0.73103, 0.65412, 0.61507]
-    assert np.allclose(result.scaled_regret, expected, 0, 3e-5)
-    rates = jb.Bernoulli([(0.53, 0.47), (0.5, 0.44), (0.1, 0.07), (0.9, 0.5)])
-    result = jb.exact(jb.Threshold(), rates, horizon=1000)
-    assert np.allclose(result.regret, [11.87821, 11.86013, 8.84778, 10], 0, 3e-4)
+@pytest.mark.parametrize(("alpha", "right"), [(0.584, True), (0.585, False)])
+def test_threshold_on_gaussian_arms(alpha, right):
+    gaps = [1, 2, 3, 3.78, 5, 8, 16]
+    result = jb.exact(jb.Threshold(alpha), scaled_gaps(gaps, 1000), horizon=1000)
+    expected = [threshold.gaussian(0.584, gap, 1000) for gap in gaps]
+    assert np.allclose(result.scaled_regret, expected, 0, 3e-5) == right
+
+
+@pytest.mark.parametrize(("alpha", "right"), [(0.584, True), (0.56, False)])
+def test_threshold_on_bernoulli_arms(alpha, right):
+    """The wrong alpha commits one success sooner."""
+    rates = [(0.53, 0.47), (0.5, 0.44), (0.1, 0.07), (0.9, 0.5)]
+    result = jb.exact(jb.Threshold(alpha), jb.Bernoulli(rates), horizon=1000)
+    expected = [threshold.bernoulli(0.584, pair, 1000) for pair in rates]
+    assert np.allclose(result.regret, expected, 0, 3e-4) == right
 
 
 def test_explore_then_commit_up_to_g_in_the_thousands():
@@ -45,41 +53,49 @@ def test_explore_then_commit_up_to_g_in_the_thousands():
 def test_a_tiny_first_look_at_a_huge_horizon():
     """With one look and one batch, the look's leader gets the rest."""
     gaps = np.array([0.01, 0.5, 3, 6])
-    result = jb.exact(adaptive(0.3, 2e-6, 2, 1, 1), jb.Gaussian.gaps(gaps), horizon=10**6)
+    result = jb.exact(policy_of(Design(0.3, 2e-6, 2, 1, 1)), jb.Gaussian.gaps(gaps), horizon=10**6)
     assert np.allclose(
         result.regret, gaps * (1 + (10**6 - 2) * special.ndtr(-gaps / 2**0.5)), 1e-4, 0
     )
 
 
 def test_batch_bayes():
-    result = jb.exact(
-        jb.BatchBayes(3.27), scaled_gaps([3.27, 1, 2, 4, 6, 8, 12, 20, 40], 50), horizon=50
-    )
-    expected = [0.65172, 0.3909, 0.5878, 0.6403, 0.5736, 0.5338, 0.5235, 0.5517, 0.8010]
-    assert np.allclose(result.scaled_regret, expected, 0, 3e-4)
+    gaps = [3.27, 1, 2, 4, 6, 8, 12, 20, 40]
+    _, limits = batch_bayes.bayes([-3.27, 3.27], [0.5, 0.5], 50)
+    expected = [batch_bayes.regret(limits, gap) for gap in gaps]
+    for prior_gap, right in (3.27, True), (3.2, False):
+        result = jb.exact(jb.BatchBayes(prior_gap), scaled_gaps(gaps, 50), horizon=50)
+        assert np.allclose(result.scaled_regret, expected, 0, 3e-4) == right
 
 
-@pytest.mark.parametrize("values", ADAPTIVE)
-def test_adaptive_at_real_sizes(values):
-    gaps, expected = zip(*ADAPTIVE[values].items(), strict=True)
-    regret = jb.expected_regret(adaptive(*values), scaled_gaps(gaps, 30000), horizon=30000)
-    assert np.allclose(regret / 30000**0.5, expected, 0, 3e-4)
+@pytest.mark.parametrize("design", DESIGNS)
+def test_adaptive_at_real_sizes(design):
+    gaps = DESIGNS[design]
+    expected = [adaptive.regret(design, gap, 30000) for gap in gaps]
+    for alpha, right in (design.alpha, True), (1.01 * design.alpha, False):
+        policy = policy_of(design._replace(alpha=alpha))
+        regret = jb.expected_regret(policy, scaled_gaps(gaps, 30000), horizon=30000)
+        assert np.allclose(regret / 30000**0.5, expected, 0, 3e-4) == right
 
 
 @pytest.mark.slow
 def test_adaptive_grows_as_log_n():
-    for horizon, expected in (1e4, 52.9), (1e5, 74.1), (1e6, 98.6), (1e7, 123.6):
-        policy = adaptive(1, 0.05, 2, int(np.ceil(np.log2(0.05 * horizon))), 10)
-        regret = jb.expected_regret(policy, jb.Gaussian([0.5, 0]), horizon=horizon)
+    regrets = []
+    for horizon in 1e4, 1e5, 1e6, 1e7:
+        design = Design(1, 0.05, 2, int(np.ceil(np.log2(0.05 * horizon))), 10)
+        regret = jb.expected_regret(policy_of(design), jb.Gaussian([0.5, 0]), horizon=horizon)
+        expected = adaptive.regret(design, 0.5 * horizon**0.5, horizon) * horizon**0.5
         assert regret == pytest.approx(expected, abs=0.06)
+        regrets.append(regret)
+    assert np.allclose(np.diff(regrets), np.diff(regrets).mean(), 0.15, 0)
 
 
 @pytest.mark.parametrize("rate", [0.5, 0.1, 0.015])
 def test_adaptive_needs_no_baseline_rate(rate):
-    values, sd = (0.82, 0.14, 264, 4, 6), np.sqrt(rate * (1 - rate))
-    gaps, expected = np.array([each for each in ADAPTIVE[values].items() if each[0] <= 25]).T
+    gaps, sd = np.array([1, 4.2, 10, 20]), np.sqrt(rate * (1 - rate))
+    expected = [adaptive.regret(TUNED, gap, 30000) for gap in gaps]
     bandit = jb.Bernoulli(rate + np.outer(gaps * sd / 30000**0.5, [0.5, -0.5]))
-    result = jb.simulate(adaptive(*values), bandit, horizon=30000, replications=1e6)
+    result = jb.simulate(policy_of(TUNED), bandit, horizon=30000, replications=1e6)
     assert np.allclose(result.regret / sd / 30000**0.5, expected, 0.03, 0)
 
 

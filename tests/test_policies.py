@@ -4,45 +4,33 @@ import jax.numpy as jnp
 import numpy as np
 import plain_numpy
 import pytest
+from reference import threshold
+from reference.stored import FIVE_ARM_REGRET, FIVE_KNOWLEDGE, FIVE_MEANS
 from scipy import optimize, special
-from support import TWO_ARMED, agrees, policies_for
+from support import TWO_ARMED, agrees, policies_for, scaled_gaps
 
 import jaxbandit as jb
 from jaxbandit.policies.divergence import bernoulli_upper_bound
 
-FIVE = [0.2, 0.35, 0.5, 0.6, 0.7531]
-# Regret and its standard error at N = 500, from separate float64 programs: Bernoulli, sd 0.5.
-FIVE_ARM_REGRET = {
-    "UCB": [(55.59, 0.03), (25.71, 0.03)],
-    "MOSS": [(25.34, 0.03), (26.28, 0.03)],
-    "KLUCB": [(21.99, 0.06), (25.71, 0.03)],
-    "IMED": [(20.74, 0.03), (23.50, 0.04)],
-    "Thompson": [(19.79, 0.04), (22.49, 0.05)],
-    "EpsilonGreedy": [(29.29, 0.10), (31.27, 0.10)],
-    "NoMR": [(24.65, 0.13), (29.55, 0.15)],
-    "NoMR with c": [(13.67, 0.06), (14.44, 0.08)],
-    "VZ": [(24.77, 0.13), (29.73, 0.15)],
-    "RS": [(8.41, 0.04), (10.01, 0.04)],
-    "GCLStar": [(8.68, 0.03), (10.56, 0.04)],
-    "APT": [(11.12, 0.04), (15.12, 0.05)],
-    "BPR": [(10.96, 0.06), (12.54, 0.07)],
-    "BL": [(11.27, 0.04), (12.51, 0.05)],
-    "MirrorDescent": [(42.24, 0.05)],
-}
+
+def simulated(policy, bandit, **settings):
+    """Recording a curve gives short and long horizons one layout, and so one compiled program."""
+    return jb.simulate(policy, bandit, replications=40_000, times=60, **settings)
 
 
 @pytest.mark.parametrize("name", FIVE_ARM_REGRET)
 def test_five_arm_reference_values(name):
-    policy = policies_for(eta=0.6789, best=0.7531, gap=0.1531)[name]
-    bandits = jb.Bernoulli(FIVE), jb.Gaussian(FIVE, sd=0.5)
+    policy = policies_for(**FIVE_KNOWLEDGE)[name]
+    bandits = jb.Bernoulli(FIVE_MEANS), jb.Gaussian(FIVE_MEANS, sd=0.5)
     for bandit, (expected, error) in zip(bandits, FIVE_ARM_REGRET[name], strict=False):
-        result = jb.simulate(policy, bandit, horizon=500, replications=40_000)
+        result = simulated(policy, bandit, horizon=500)
         assert agrees(result.regret, expected, result.regret_se, error)
 
 
 def test_the_reference_values_would_catch_a_wrong_constant():
-    result = jb.simulate(jb.UCB(c=1.95), jb.Bernoulli(FIVE), horizon=500, replications=40_000)
-    assert not agrees(result.regret, 55.59, result.regret_se, 0.03)
+    result = simulated(jb.UCB(c=1.95), jb.Bernoulli(FIVE_MEANS), horizon=500)
+    expected, error = FIVE_ARM_REGRET["UCB"][0]
+    assert not agrees(result.regret, expected, result.regret_se, error)
 
 
 @pytest.mark.parametrize("name", [*policies_for(1, 1, 1), "Threshold", "Anscombe"])
@@ -53,7 +41,7 @@ def test_other_means_and_batches_against_plain_numpy(name):
         if sd and name == "MirrorDescent":
             continue
         bandit = jb.Gaussian(means, sd) if sd else jb.Bernoulli(means)
-        result = jb.simulate(policy, bandit, horizon=horizon, batch_size=batch, replications=40_000)
+        result = simulated(policy, bandit, horizon=horizon, batch_size=batch)
         expected, error = plain_numpy.regret(policy, means, sd, horizon, batch)
         assert agrees(result.regret, expected, result.regret_se, error), (sd, batch)
 
@@ -73,17 +61,18 @@ def test_closed_forms():
     result = jb.simulate(
         jb.ExploreThenCommit(0.2), jb.Gaussian([0.2, 0]), horizon=1000, replications=1e5
     )
-    assert agrees(result.regret, 32.58394, result.regret_se)
+    assert agrees(result.regret, 0.2 * (100 + 800 * special.ndtr(-0.2 * 50**0.5)), result.regret_se)
 
 
 def test_threshold_reference_values():
-    gaps = jb.Gaussian.gaps(np.array([1, 2, 3, 3.78, 5, 8, 16]) / 1000**0.5)
-    result = jb.simulate(jb.Threshold(), gaps, horizon=1000, replications=30_000)
-    expected = [0.40376, 0.63261, 0.73062, 0.74964, 0.73103, 0.65412, 0.61507]
+    gaps = [1, 2, 3, 3.78, 5, 8, 16]
+    result = jb.simulate(jb.Threshold(), scaled_gaps(gaps, 1000), horizon=1000, replications=30_000)
+    expected = [threshold.gaussian(0.584, gap, 1000) for gap in gaps]
     assert agrees(result.scaled_regret, expected, result.scaled_regret_se)
-    rates = jb.Bernoulli([(0.53, 0.47), (0.5, 0.44), (0.1, 0.07), (0.9, 0.5)])
-    result = jb.simulate(jb.Threshold(), rates, horizon=1000, replications=50_000)
-    assert agrees(result.regret, [11.87821, 11.86013, 8.84778, 10], result.regret_se)
+    rates = [(0.53, 0.47), (0.5, 0.44), (0.1, 0.07), (0.9, 0.5)]
+    result = jb.simulate(jb.Threshold(), jb.Bernoulli(rates), horizon=1000, replications=50_000)
+    expected = [threshold.bernoulli(0.584, pair, 1000) for pair in rates]
+    assert agrees(result.regret, expected, result.regret_se)
 
 
 def test_nomr_levels_off_inside_the_gap_and_keeps_its_bound():
@@ -96,7 +85,8 @@ def test_nomr_levels_off_inside_the_gap_and_keeps_its_bound():
 
 def test_kl_bound():
     bound = bernoulli_upper_bound(jnp.array([0, 0.5, 1]), 0.1)
-    assert np.allclose(bound, [0.095163, 0.712879, 1], atol=1e-6)
+    expected = [-np.expm1(-0.1), (1 + np.sqrt(-np.expm1(-0.2))) / 2, 1]
+    assert np.allclose(bound, expected, atol=1e-6)
     rng = np.random.default_rng(0)
     means, levels = rng.beta(0.3, 0.3, 200).clip(1e-6, 0.99), 10 ** rng.uniform(-7, -1, 200)
 
