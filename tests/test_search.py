@@ -3,6 +3,8 @@
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from reference import adaptive, batch_bayes, bernoulli_minimax, gaussian_minimax, stored, threshold
+from scipy import special
 from support import agrees, scaled_gaps
 
 import jaxbandit as jb
@@ -11,12 +13,13 @@ SQUARE = jb.Bernoulli.within()
 
 
 def test_vogels_worst_case_by_both_methods():
+    regret, rates = threshold.bernoulli_worst_case(0.584, 1000)
     exact = jb.worst_case(jb.Threshold(), SQUARE, horizon=1000)
     assert (exact.method, exact.regret_se) == ("exact", 0)
-    assert exact.scaled_regret == pytest.approx(0.75145, abs=3e-5)
-    assert np.allclose(exact.means, [0.5308, 0.4692], atol=1e-3)
+    assert exact.scaled_regret == pytest.approx(regret / 250**0.5, abs=3e-5)
+    assert np.allclose(exact.means, rates, atol=1e-3)
     simulated = jb.worst_case(jb.Threshold(), SQUARE, horizon=1000, method="simulate")
-    assert simulated.scaled_regret == pytest.approx(0.7515, 0.01)
+    assert simulated.scaled_regret == pytest.approx(regret / 250**0.5, 0.01)
 
 
 def test_a_simulated_search_ends_near_the_true_peak():
@@ -37,12 +40,14 @@ def test_a_simulated_worst_case_is_unbiased():
     assert agrees(sum(each.regret for each in found), truth.sum(), error)
 
 
-@pytest.mark.parametrize("method", ["exact", "simulate"])
-def test_the_highest_of_several_peaks(method):
-    policy = jb.Adaptive(alpha=0.8, split=0.05, first=2, looks=4, batches=6)
-    found = jb.worst_case(policy, jb.Gaussian.within(1), horizon=30000, method=method)
-    assert found.scaled_regret == pytest.approx(1.023, 0.009)
-    assert np.ptp(found.means) * 30000**0.5 == pytest.approx(58, 0.1)
+def test_the_highest_of_several_peaks():
+    design = adaptive.Design(alpha=0.8, split=0.05, first=2, looks=4, batches=6)
+    regret, gap = adaptive.worst_case(design, 30000**0.5, 30000)
+    policy = jb.Adaptive(**design._asdict())
+    for method in "exact", "simulate":
+        found = jb.worst_case(policy, jb.Gaussian.within(1), horizon=30000, method=method)
+        assert found.scaled_regret == pytest.approx(regret, 0.009), method
+        assert np.ptp(found.means) * 30000**0.5 == pytest.approx(gap, 0.1), method
 
 
 def test_more_arms_against_random_search():
@@ -93,14 +98,16 @@ def test_worst_case_with_knowledge_that_follows():
     """RS's closed form, with eta midway."""
     over = jb.Gaussian.within(2, low=0, high=3)
     found = jb.worst_case(jb.RS(jb.known.within_gap(0.5)), over, horizon=3, replications=20_000)
-    assert agrees(found.regret, 2 * (1 + 0.0786496), found.regret_se)
+    assert agrees(found.regret, 2 * (1 + special.ndtr(-(2**0.5))), found.regret_se)
 
 
-@pytest.mark.parametrize(
-    ("batches", "limit", "expected"),
-    [(50, 20, 0.65172), (15, 9, 0.6966), (15, 11, 0.7714), (10, 8, 0.8726)],
-)
-def test_gaussian_minimax(batches, limit, expected):
+@pytest.mark.parametrize(("batches", "limit"), [(50, 20), (15, 9), (15, 11), (10, 8)])
+def test_gaussian_minimax(batches, limit):
+    if (batches, limit) in stored.GAUSSIAN_MINIMAX:
+        expected = stored.GAUSSIAN_MINIMAX[batches, limit]
+    else:
+        expected, upper, on_the_limit = gaussian_minimax.solve(batches, limit)
+        assert upper == pytest.approx(expected, abs=1e-4)
     horizon = 20 * batches
     solution = jb.minimax(jb.Gaussian.within(limit / horizon**0.5), horizon=horizon, batch_size=20)
     assert solution.lower <= solution.upper <= 1.001 * solution.lower
@@ -112,7 +119,9 @@ def test_gaussian_minimax(batches, limit, expected):
         played.regret.values @ solution.prior.values, solution.lower, played.regret_se.max()
     )
     if limit == 9:
-        assert solution.prior[abs(solution.prior.gap) > 0.4].sum() == pytest.approx(0.44, abs=0.02)
+        assert solution.prior[abs(solution.prior.gap) > 0.4].sum() == pytest.approx(
+            on_the_limit, abs=0.02
+        )
 
 
 def test_the_boundary_stays_in_order_over_many_batches():
@@ -124,26 +133,27 @@ def test_the_boundary_stays_in_order_over_many_batches():
 
 def test_gaussian_bayes():
     solution = jb.bayes(scaled_gaps([-3.71, 3.71], 15), horizon=15)
-    assert solution.scaled_regret == pytest.approx(0.69367, abs=1e-4)
+    expected, _ = batch_bayes.bayes([-3.71, 3.71], [0.5, 0.5], 15)
+    assert solution.scaled_regret == pytest.approx(expected, abs=1e-4)
     certain = jb.bayes(scaled_gaps([-3, 3], 15), [0, 2], horizon=15)
     assert certain.scaled_regret == pytest.approx(3 / 15, abs=1e-4)
 
 
 @pytest.mark.parametrize(
-    ("horizon", "expected"),
-    [
-        *[(1, 0.5), (3, 0.5625), (5, 0.6725)],
-        *[
-            pytest.param(*each, marks=pytest.mark.slow)
-            for each in [(2, 0.5), (4, 0.6175), (10, 0.903), (20, 1.271)]
-        ],
-    ],
+    "horizon", [1, 3, 5, *(pytest.param(each, marks=pytest.mark.slow) for each in (2, 4, 10, 20))]
 )
-def test_bernoulli_minimax(horizon, expected):
+def test_bernoulli_minimax(horizon):
+    expected = stored.BERNOULLI_MINIMAX.get(horizon) or bernoulli_minimax.solve(horizon)[0]
     solution = jb.minimax(SQUARE, horizon=horizon)
     assert np.allclose([solution.lower, solution.upper], expected, 0, 1e-3)
-    played = jb.simulate(solution.policy, jb.Bernoulli([0.7, 0.2]), horizon=horizon)
-    assert played.regret < solution.upper + 4 * played.regret_se
+    # The strategy comes up to its upper bound somewhere in the square, and passes it nowhere.
+    rates = np.linspace(0, 1, 101)
+    surface = jb.exact(solution.policy, jb.Bernoulli.grid(rates, rates), horizon=horizon).regret
+    assert solution.upper - 1e-3 < surface.max() < solution.upper + 1e-5
+    worst = surface.isel(surface.argmax(...))
+    hardest = jb.Bernoulli([worst[name].item() for name in surface.dims])
+    played = jb.simulate(solution.policy, hardest, horizon=horizon)
+    assert agrees(played.regret, worst, played.regret_se)
 
 
 @pytest.mark.slow

@@ -4,13 +4,14 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from reference import adaptive, stored, threshold
 from scipy import stats
 from support import scaled_gaps
 
 import jaxbandit as jb
 
-FIVE = jb.Bernoulli([0.2, 0.35, 0.5, 0.6, 0.7531])
-THRESHOLD_SLOPES = {0.3: -1.7227, 0.45: -0.6037, 0.9: 0.6743}
+FIVE = jb.Bernoulli(stored.FIVE_MEANS)
+ALPHAS = [0.3, 0.45, 0.9]
 
 
 class Optimist(jb.Policy):
@@ -26,35 +27,47 @@ def threshold_regret(alpha, **options):
 
 
 def test_exact_threshold_gradients_under_jit_and_vmap():
-    slopes = jax.jit(jax.vmap(jax.grad(threshold_regret)))(jnp.array(list(THRESHOLD_SLOPES)))
-    assert np.allclose(slopes, list(THRESHOLD_SLOPES.values()), 1e-3, 0)
+    slopes = jax.jit(jax.vmap(jax.grad(threshold_regret)))(jnp.array(ALPHAS))
+    expected = [threshold.gaussian_slope(alpha, 3.78, 1000) for alpha in ALPHAS]
+    assert np.allclose(slopes, expected, 1e-3, 0)
 
 
 def test_exact_adaptive_gradients():
-    def regret(alpha, split):
-        policy = jb.Adaptive(alpha=alpha, split=split, first=2, looks=4, batches=6)
-        return (
-            jb.expected_regret(policy, scaled_gaps([3, 8, 40], 30000), horizon=30000) / 30000**0.5
-        )
+    design, gaps = adaptive.Design(alpha=0.8, split=0.05, first=2, looks=4, batches=6), [3, 8, 40]
 
-    slopes = jax.jit(jax.jacrev(regret, (0, 1)))(0.8, 0.05)
-    assert np.allclose(slopes, [[-0.0708, -0.1476, 0.4661], [-0.875, -7.62, 14.79]], 0.003, 0)
+    def regret(alpha, split):
+        policy = jb.Adaptive(**design._replace(alpha=alpha, split=split)._asdict())
+        return jb.expected_regret(policy, scaled_gaps(gaps, 30000), horizon=30000) / 30000**0.5
+
+    slopes = jax.jit(jax.jacrev(regret, (0, 1)))(design.alpha, design.split)
+    expected = [
+        [adaptive.slope(design, name, gap, 30000) for gap in gaps] for name in ("alpha", "split")
+    ]
+    assert np.allclose(slopes, expected, 0.003, 0)
 
 
 def test_simulated_gradients_are_not_zero_but_right():
     slope = jax.jit(
         jax.grad(lambda alpha, key: threshold_regret(alpha, key=key, replications=10_000))
     )
-    for alpha, expected in THRESHOLD_SLOPES.items():
+    for alpha in ALPHAS:
+        expected = threshold.gaussian_slope(alpha, 3.78, 1000)
         slopes = [slope(alpha, jax.random.key(seed)) for seed in range(16)]
         assert abs(np.mean(slopes) - expected) < 4 * stats.sem(slopes) + 0.01 * abs(expected)
 
 
 def test_a_step_function_has_the_slope_of_its_relaxation():
-    """At N = 16 the steps in alpha are 0.5 wide, far wider than the first difference tried."""
+    """At N = 16 the steps in alpha are 0.5 wide, far wider than the first difference tried.
+
+    That reaches a tenth of alpha each way, and doubles until it spans a step: from 0.75 it takes
+    two doublings, from 0.85 one, and from 0.95 none.
+    """
     bandit = jb.Bernoulli([1, 0])
-    slope = jax.grad(lambda policy: jb.expected_regret(policy, bandit, horizon=16))
-    assert 1 < jax.jit(slope)(jb.Threshold(0.75)).alpha < 4
+    slope = jax.jit(jax.grad(lambda policy: jb.expected_regret(policy, bandit, horizon=16)))
+    for alpha, width in (0.75, 0.3), (0.85, 0.17), (0.95, 0.095):
+        below, above = (threshold.bernoulli(alpha + end, [1, 0], 16) for end in (-width, width))
+        assert above > below
+        assert slope(jb.Threshold(alpha)).alpha == pytest.approx((above - below) / 2 / width, 1e-5)
 
 
 def test_pure_functions_in_x64_mode():
@@ -88,8 +101,8 @@ def test_pure_functions_in_x64_mode():
 def test_threshold_on_gaussian_arms(alpha):
     tuned = jb.tune(jb.Threshold(alpha), jb.Gaussian.within(16 / 1000**0.5), horizon=1000)
     assert tuned.method == "exact"
-    assert tuned.scaled_regret == pytest.approx(0.7489, abs=2e-4)
-    assert tuned.policy.alpha == pytest.approx(0.564, abs=0.005)
+    assert tuned.scaled_regret == pytest.approx(stored.BEST_THRESHOLD, abs=2e-4)
+    assert tuned.policy.alpha == pytest.approx(stored.BEST_ALPHA, abs=0.005)
     assert tuned.history.regret[0] > tuned.regret
 
 
@@ -114,7 +127,8 @@ def test_explore_then_commit_reaches_its_best_whole_size():
 )
 def test_adaptive_from_spread_out_starts(start):
     policy = jb.Adaptive(alpha=start[0], split=start[1], first=start[2], looks=4, batches=6)
-    assert jb.tune(policy, jb.Gaussian.within(1), horizon=30000).scaled_regret <= 0.765
+    rival, _ = adaptive.worst_case(adaptive.Design(0.82, 0.14, 264, 4, 6), 30000**0.5, 30000)
+    assert jb.tune(policy, jb.Gaussian.within(1), horizon=30000).scaled_regret <= rival
 
 
 @pytest.mark.parametrize(
