@@ -1,11 +1,13 @@
 """Plans, and the next stage from results as people save them."""
 
+import dataclasses
 import json
 import shutil
 
 import numpy as np
 import pandas as pd
 import pytest
+from reference import adaptive
 from scipy import stats
 from support import ROOT, agrees
 
@@ -128,26 +130,110 @@ def test_a_commitment_stands():
     assert (done.decision, done.leader, done.next) == ("done", "B", {"A": 0, "B": 0})
 
 
+def drawn(plan, means, items, rng):
+    sd = plan.experiment.sd
+    return rng.normal(items * means, sd * items**0.5) if sd else rng.binomial(items, means)
+
+
+def policys_stages(plan, means, runs):
+    """Runs of the plan's policy by `jb.step`. Yields the stages so far, and its next one's items.
+
+    Ties are left out, because `advise` tosses its own coin. So are near ties, because a plan's
+    boundary is rounded.
+    """
+    rng, experiment = np.random.default_rng(0), plan.experiment
+    arms = {"family": experiment.possible.family, "sd": experiment.largest_sd}
+    opening = jb.step(plan.policy, [0, 0], [0, 0], horizon=experiment.items, seed=0, **arms)
+    for _ in range(runs):
+        move, stages = opening, np.zeros((0, 2, 2))
+        while move:
+            screening = len(stages) < len(plan.looks) and not move.commit
+            tied = not screening and not move.commit and np.ptp(move.scores) < 1e-3
+            stage = np.zeros((2, 2))
+            # A screening stage is one move on each arm.
+            for _ in range(1 + screening):
+                total = drawn(plan, means[move.arm], move.items, rng)
+                stage[move.arm] += move.items, total
+                move = move.after(total)
+            if not tied:
+                yield stages, stage[:, 0].tolist()
+            stages = np.r_[stages, [stage]]
+
+
+def disagreements(plan, decisions):
+    """Lazily, the stages after which `advise` gives other items than the policy did."""
+    return (
+        stages.tolist()
+        for stages, items in decisions
+        if list(advise(plan, stages).next.values()) != items
+    )
+
+
+@pytest.fixture(scope="module", params=["binary", "normal"])
+def played(request):
+    """A plan, and its policy's decisions on close arms and on arms that screening often parts."""
+    plan, level = PLAN, 0.3
+    if request.param == "normal":
+        experiment = Experiment(30000, 10, "normal", 0.2, ("A", "B"), sd=0.5)
+        plan, level = dataclasses.replace(PLAN, experiment=experiment), 1e6
+    close = policys_stages(plan, [level, level + 0.003], runs=30)
+    apart = policys_stages(plan, [level + 0.05, level], runs=20)
+    return plan, [*close, *apart]
+
+
+def test_next_decides_as_the_plans_policy_does(played):
+    plan, decisions = played
+    assert list(disagreements(plan, decisions)) == []
+    assert {len(stages) for stages, _ in decisions} == set(range(10))
+    # Some run commits at each look.
+    ends = {
+        len(stages) for stages, items in decisions if stages[..., 0].sum() + max(items) == 30000
+    }
+    assert ends == {1, 2, 3, 9}
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"boundary": [[0] * len(row) for row in PLAN.boundary]},
+        {"boundary": [[0.8 * limit for limit in row] for row in PLAN.boundary]},
+        {"policy": PLAN.policy.replace(alpha=1.1 * PLAN.policy.alpha)},
+    ],
+    ids=["zeroed boundary", "shrunk boundary", "raised bar"],
+)
+def test_a_wrong_plan_decides_otherwise(played, change):
+    plan, decisions = played
+    assert any(disagreements(dataclasses.replace(plan, **change), decisions))
+
+
+def has_the_bayes_boundary(plan):
+    limits = adaptive.limits(plan.looks[-1] / plan.experiment.items, len(plan.batches))
+    return np.allclose(np.concatenate(plan.boundary), np.concatenate(limits), 0, 1e-3)
+
+
+def test_the_saved_plan_has_the_bayes_boundary_and_its_policys_loss():
+    assert has_the_bayes_boundary(PLAN)
+    bandit = jb.Bernoulli(PLAN.worst_means)
+    result = jb.simulate(PLAN.policy, bandit, horizon=30000, replications=400_000, seed=1)
+    assert agrees(result.regret, PLAN.loss, result.regret_se, PLAN.loss_se)
+
+
 def followed_regret(plan, means, runs):
     rng, means, regrets = np.random.default_rng(0), np.array(means), []
     for _ in range(runs):
         stages = np.zeros((0, 2, 2))
         while (advice := advise(plan, stages)).decision != "done":
             items = np.array(list(advice.next.values()))
-            sd = plan.experiment.sd
-            totals = (
-                rng.normal(items * means, sd * items**0.5) if sd else rng.binomial(items, means)
-            )
-            stages = np.r_[stages, [np.c_[items, totals]]]
+            stages = np.r_[stages, [np.c_[items, drawn(plan, means, items, rng)]]]
         assert len(stages) <= plan.experiment.stages
         assert stages[..., 0].sum() == plan.experiment.items
         regrets.append(stages[..., 0].sum(axis=0) @ (means.max() - means))
     return np.mean(regrets), stats.sem(regrets)
 
 
-@pytest.mark.parametrize("runs", [500, pytest.param(6000, marks=pytest.mark.slow)])
-def test_following_next_loses_what_the_plan_promised(runs):
-    regret, error = followed_regret(PLAN, PLAN.worst_means, runs)
+@pytest.mark.slow
+def test_following_next_loses_what_the_plan_promised():
+    regret, error = followed_regret(PLAN, PLAN.worst_means, 6000)
     assert agrees(regret, PLAN.loss, error, PLAN.loss_se)
 
 
@@ -187,6 +273,23 @@ def test_two_stages_on_a_few_dozen_items_from_the_command_line(cli, tmp_path):
     assert jb.Plan.load("plan.json") == plan
 
 
+def test_a_small_binary_plan():
+    """It has the fewest stages that give several looks and a boundary that is not all zeros."""
+    plan = jb.plan(items=60, stages=5, max_gap=0.9)
+    assert len(plan.looks) > 1
+    assert len(plan.looks) + len(plan.batches) == 5
+    assert np.concatenate(plan.boundary).any()
+    assert has_the_bayes_boundary(plan)
+    assert list(disagreements(plan, policys_stages(plan, plan.worst_means, 50))) == []
+    rates = np.linspace(0, 1, 101)
+    surface = jb.exact(plan.policy, jb.Bernoulli.grid(rates, rates), horizon=60).regret
+    assert plan.loss == pytest.approx(
+        surface.values[abs(rates - rates[:, None]) < 0.901].max(), 1e-3
+    )
+    rivals = "even_split", "test_then_roll_out", "equal_batches"
+    assert plan.loss < 0.9 * min(plan.alternatives[name] for name in rivals)
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("options", "most"),
@@ -199,6 +302,7 @@ def test_two_stages_on_a_few_dozen_items_from_the_command_line(cli, tmp_path):
 def test_binary_plans(options, most):
     plan = jb.plan(**options)
     assert plan.scaled_loss <= most
+    assert list(disagreements(plan, policys_stages(plan, plan.worst_means, 100))) == []
     regret, error = followed_regret(plan, plan.worst_means, 1000)
     assert agrees(regret, plan.loss, error, plan.loss_se)
 
