@@ -13,6 +13,10 @@ from jax import Array
 ROUNDS = 13
 _ROTATIONS = (13, 15, 26, 6, 17, 29, 16, 24)
 _PARITY = np.uint32(0x1BD11BDA)
+# A stream's number is hashed into the key by this multiplier, 2^32 over the golden ratio. The step
+# is added to the same word, so two streams share their first rounds at the lag that parts their
+# keys. This makes that lag over 1e9 / streams. Hashing into both words slows Thompson at ten arms.
+_GOLDEN = 0x9E3779B9
 
 
 def key_of(seed: int | None) -> np.ndarray:
@@ -24,8 +28,7 @@ def words(
     key: Array, stream: int | np.ndarray, replication: Array, step: Array, rounds: int = ROUNDS
 ) -> tuple[Array, Array]:
     """Two independent uint32 words; the arguments broadcast."""
-    high, low = _hashed(stream)
-    first, second = key[0] ^ high, key[1] ^ low
+    first, second = key[0], key[1] + (np.asarray(stream, np.int64) * _GOLDEN).astype(np.uint32)
     keys = first, second, first ^ second ^ _PARITY
     x, y = replication.astype(jnp.uint32) + first, step.astype(jnp.uint32) + second
     for done in range(1, rounds + 1):
@@ -36,19 +39,6 @@ def words(
             i = done // 4
             x, y = x + keys[i % 3], y + (keys[(i + 1) % 3] + np.uint32(i))
     return x, y
-
-
-def _hashed(stream: int | np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Two words for each stream, by SplitMix64's finaliser; zeros for stream 0.
-
-    Added to the key as it stands, a stream's number could be cancelled by the step's, and two
-    streams would then share their first rounds.
-    """
-    bits = np.ravel(stream).astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
-    for shift, factor in (30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1):
-        bits = (bits ^ (bits >> np.uint64(shift))) * np.uint64(factor)
-    bits = bits.reshape(np.shape(stream))
-    return (bits >> np.uint64(32)).astype(np.uint32), bits.astype(np.uint32)
 
 
 def uniform(word: Array) -> Array:
