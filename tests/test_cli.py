@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
+from reference import gaussian_minimax, threshold
 from scipy import stats
 from support import compilations
 
@@ -32,11 +33,13 @@ class Mine(jb.Policy):
 
 def test_the_default_surface(cli, tmp_path):
     printed = cli("surface", "--json")
-    assert printed["scaled_regret"] == pytest.approx(0.75145, abs=1e-4)
+    assert printed["scaled_regret"] == pytest.approx(
+        threshold.bernoulli_worst_case(0.584, 1000)[0] / 250**0.5, abs=1e-4
+    )
     assert printed["regret_se"] == 0
     saved, table = xr.load_dataset("surface/surface.nc"), pd.read_csv("surface/surface.csv")
     assert saved.regret.sel(mean_1=0.53, mean_2=0.47, method="nearest") == pytest.approx(
-        11.87821, 1e-5
+        threshold.bernoulli(0.584, (0.53, 0.47), 1000), 1e-5
     )
     assert np.allclose(table.regret, saved.regret.values.ravel())
     losing = np.where(table.mean_1 < table.mean_2, table.pulls_1, table.pulls_2)
@@ -65,7 +68,7 @@ def test_a_long_run_gets_a_coarser_surface():
 def test_minimax_saves_a_strategy_that_surface_draws(cli):
     setting = "--family", "gaussian", "--max-gap", 0.8, "--horizon", 100, "--batch-size", 10
     solved = cli("minimax", *setting, "--out", "best", "--json")
-    assert solved["scaled_upper"] == pytest.approx(0.8726, abs=3e-4)
+    assert solved["scaled_upper"] == pytest.approx(gaussian_minimax.solve(10, 8)[1], abs=3e-4)
     assert cli("surface", "--policy", "best", "--json")["regret"] == pytest.approx(solved["upper"])
     assert "for horizon 100" in cli("surface", "--policy", "best", "--horizon", 50, status=2)
 
