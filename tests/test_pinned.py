@@ -27,6 +27,8 @@ CASES = {
     "NoMR": (jb.NoMR(eta=0.7319), RATES, {"horizon": 60}),
     "EpsilonGreedy, Gaussian": (jb.EpsilonGreedy(0.13), NORMALS, {"horizon": 60}),
     "MirrorDescent": (jb.MirrorDescent(), RATES, {"horizon": 60}),
+    "Thompson": (jb.Thompson(), RATES, {"horizon": 60}),
+    "Thompson, Gaussian": (jb.Thompson(), NORMALS, {"horizon": 60}),
     "Threshold": (jb.Threshold(), jb.Bernoulli([0.45, 0.56]), {"horizon": 200}),
     "Adaptive": (TWO_ARMED["Adaptive"], TWO_POINTS, {"horizon": 400}),
 }
@@ -43,6 +45,8 @@ PINNED = {
     "NoMR": (6.6153, [9.0347, 5.3039, 25.0057, 6.2473, 14.4084]),
     "EpsilonGreedy, Gaussian": (7.121, [11.2611, 4.874, 22.0586, 7.5607, 14.2456]),
     "MirrorDescent": (8.1355, [11.9919, 6.1437, 18.5077, 8.5256, 14.8311]),
+    "Thompson": (6.3884, [10.6915, 4.0082, 23.2557, 6.3534, 15.6912]),
+    "Thompson, Gaussian": (9.1612, [11.2473, 6.9823, 16.1135, 11.2101, 14.4468]),
     "Threshold": (5.3531, [48.6643, 151.3357]),
     "Adaptive": ([10.6015, 12.5019], [[346.9925, 53.0075], [50.0075, 349.9925]]),
 }
