@@ -11,7 +11,7 @@ import timing
 from scipy import optimize
 
 import jaxbandit as jb
-from jaxbandit.search.coordinates import Coordinates
+from jaxbandit.tuning.coordinates import Coordinates
 
 HORIZON = 30_000
 OVER, GAPS = jb.Gaussian.within(1), jb.Gaussian.gaps(np.geomspace(0.25 / HORIZON**0.5, 1, 115))

@@ -6,7 +6,7 @@ import platform
 
 import jax
 
-from jaxbandit.engine.cluster import cores
+from jaxbandit.utils.threads import cores
 
 SECTIONS = ("engine", "policies", "scaling", "functions", "descent", "commands", "accelerator")
 

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from scipy.special import rel_entr
 
-from jaxbandit.core import checks
-from jaxbandit.core.bandits import Bandit
+from jaxbandit.model.bandit import Bandit
+from jaxbandit.utils import checks
 
 #: The limit of the scaled minimax regret lies in here (Bather 1983, Vogel 1960).
 SCALED_BRACKET = (0.612, 0.752)

@@ -8,7 +8,7 @@ import dataclasses
 
 import numpy as np
 
-from jaxbandit.core import checks
+from jaxbandit.utils import checks
 
 __all__ = ["Known", "best_mean", "gap", "within_gap"]
 

@@ -13,8 +13,8 @@ from matplotlib import ticker
 from matplotlib.axes import Axes
 
 import jaxbandit as jb
-from jaxbandit.core.policy import Policy
-from jaxbandit.search.decisions import decision_map
+from jaxbandit.model.policy import Policy
+from jaxbandit.risk.decision_map import decision_map
 
 __all__ = ["boundary", "curves", "descent", "losses", "prior", "surface"]
 

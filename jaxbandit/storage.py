@@ -9,9 +9,10 @@ import numpy as np
 
 import jaxbandit
 from jaxbandit import policies
-from jaxbandit.core import files, trees
-from jaxbandit.core.policy import Policy
 from jaxbandit.known import Known
+from jaxbandit.model import trees
+from jaxbandit.model.policy import Policy
+from jaxbandit.utils import files
 
 _KIND, _VERSION = "policy", 2
 _SEQUENCES = {"list": list, "tuple": tuple}

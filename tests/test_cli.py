@@ -18,7 +18,7 @@ import jaxbandit as jb
 from jaxbandit.cli.app import main
 from jaxbandit.cli.output import figure
 from jaxbandit.cli.setting import Setting
-from jaxbandit.core.progress import progress_bar
+from jaxbandit.utils.progress import progress_bar
 
 MINE = """
 import jaxbandit as jb

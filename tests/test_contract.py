@@ -7,7 +7,7 @@ import pytest
 from support import TWO_ARMED, agrees, policies_for
 
 import jaxbandit as jb
-from jaxbandit.core.lanes import map_lanes
+from jaxbandit.numerics.lanes import map_lanes
 
 EVERY_POLICY = policies_for(eta=0.6, best=0.7, gap=0.2) | TWO_ARMED
 

@@ -9,21 +9,23 @@ import pytest
 from jax.extend.random import threefry_2x32
 from scipy import special, stats
 
-from jaxbandit.core import draws, quantiles
+from jaxbandit.numerics import generator, samplers
 
 SHAPES = [1, 1.5, 2, 3, 7, 30, 1e3, 1e6, 1e9]
 
 
 def test_twenty_rounds_are_standard_threefry():
     key, counters = np.uint32([7, 11]), np.arange(8, dtype=np.uint32) * 99991
-    ours = draws.words(key, 0, jnp.array(counters[:4]), jnp.array(counters[4:]), rounds=20)
+    ours = generator.words(key, 0, jnp.array(counters[:4]), jnp.array(counters[4:]), rounds=20)
     assert np.array_equal(np.concatenate(ours), threefry_2x32(key, counters))
 
 
-@pytest.mark.parametrize(("rounds", "random"), [(draws.ROUNDS, True), (4, False)])
+@pytest.mark.parametrize(("rounds", "random"), [(generator.ROUNDS, True), (4, False)])
 def test_neighbouring_replications_steps_streams_and_words_are_independent(rounds, random):
     stream, step, replication = np.indices((2, 256, 1024), sparse=True)
-    first, second = np.array(draws.words(draws.key_of(0), stream, replication, step, rounds)) >> 28
+    first, second = (
+        np.array(generator.words(generator.key_of(0), stream, replication, step, rounds)) >> 28
+    )
     pairs = [(first, second), (first[0], first[1]), (first[:, ::2], first[:, 1::2])]
     pairs.append((first[..., ::2], first[..., 1::2]))
     cells = [np.bincount((16 * a + b).ravel(), minlength=256) for a, b in pairs]
@@ -32,13 +34,13 @@ def test_neighbouring_replications_steps_streams_and_words_are_independent(round
 
 def added_to_the_key(key, stream, replication, step):
     """The obvious way to make streams, in which a lag in the step cancels the stream's number."""
-    return draws.words((key[0], key[1] + stream.astype(np.uint32)), 0, replication, step)
+    return generator.words((key[0], key[1] + stream.astype(np.uint32)), 0, replication, step)
 
 
-@pytest.mark.parametrize(("words", "random"), [(draws.words, True), (added_to_the_key, False)])
+@pytest.mark.parametrize(("words", "random"), [(generator.words, True), (added_to_the_key, False)])
 def test_pairs_of_streams_are_independent_at_every_lag(words, random):
     stream, step, replication = np.indices((5, 136, 2**15), sparse=True)
-    drawn = jax.jit(lambda *each: words(draws.key_of(0), stream, *each)[0])(replication, step)
+    drawn = jax.jit(lambda *each: words(generator.key_of(0), stream, *each)[0])(replication, step)
     low_bytes, chances = np.asarray(drawn).astype(np.uint8), []
     for one, other in itertools.combinations(low_bytes, 2):
         for lag in range(-4, 5):
@@ -49,21 +51,21 @@ def test_pairs_of_streams_are_independent_at_every_lag(words, random):
 
 def test_normal_quantiles():
     words = np.r_[0:100, np.geomspace(100, 2**32 - 1, 5000), 0 : 2**32 : 2**20].astype(np.uint32)
-    z, chance = np.array(jax.jit(quantiles.normal)(words), float), (words + 0.5) / 2**32
+    z, chance = np.array(jax.jit(samplers.normal)(words), float), (words + 0.5) / 2**32
     assert np.abs(special.ndtr(z) - chance).max() < 1e-6
     assert np.abs(z - special.ndtri(chance)).max() < 2e-3
 
 
 def test_scaled_tail():
     x = np.r_[-30:30:0.01, 1e4].astype(np.float32)
-    assert np.allclose(quantiles.scaled_tail(x), special.erfcx(np.abs(x) / 2**0.5) / 2, 3e-6, 0)
+    assert np.allclose(samplers.scaled_tail(x), special.erfcx(np.abs(x) / 2**0.5) / 2, 3e-6, 0)
 
 
 @pytest.mark.parametrize(("a", "b"), list(itertools.combinations_with_replacement(SHAPES, 2)))
 def test_beta_cdf_error_is_under_1e_5(a, b):
     """The law of the sampled log odds, by quadrature over one normal and inversion of the other."""
     z = np.linspace(-5, 5, 20001, dtype=np.float32)
-    top, bottom = (np.array(quantiles.log_gamma_ratio(np.float32(x), z), float) for x in (a, b))
+    top, bottom = (np.array(samplers.log_gamma_ratio(np.float32(x), z), float) for x in (a, b))
     weights = stats.norm.pdf(z[::20]) / stats.norm.pdf(z[::20]).sum()
     log_odds = np.linspace(-8, 8, 161) * np.sqrt(1 / a + 1 / b)
     chances = stats.beta.cdf(special.expit(log_odds + np.log(a / b)), a, b)
@@ -81,7 +83,7 @@ def test_beta_cdf_error_is_under_1e_5(a, b):
 )
 def test_binomial_is_binomial(n, p):
     words = np.unique(np.r_[0 : 2**32 : 2**15, 0:2000, 2**32 - 1]).astype(np.uint32)
-    k = np.array(jax.jit(quantiles.binomial)(words, np.int32(n), quantiles.Rate.of(np.array(p))))
+    k = np.array(jax.jit(samplers.binomial)(words, np.int32(n), samplers.Rate.of(np.array(p))))
     above = (words + 0.5) / 2**32
     slack = 1e-5 * min(1, n * p) + 1e-9
     assert (stats.binom.sf(k, n, p) <= above + slack).all()

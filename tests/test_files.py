@@ -14,7 +14,7 @@ import xarray as xr
 from support import ROOT, Holder, Network, agrees
 
 import jaxbandit as jb
-from jaxbandit.engine import checkpoints
+from jaxbandit.simulation import checkpoints
 
 VERSION_1 = ROOT / "tests/data/version_1"
 PAIR, APART = jb.Bernoulli([0.5, 0.45]), jb.Gaussian([1, 0], sd=0.5)

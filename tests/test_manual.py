@@ -19,17 +19,9 @@ import jaxbandit as jb
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 LAYERS = [
-    "core",
-    "known",
-    "bounds",
-    "policies",
-    "storage",
-    "engine",
-    "recursion",
-    "search",
-    "planning",
-    "plot",
-    "cli",
+    *("utils", "numerics", "bandits", "model"),
+    *("known", "bounds", "statistics", "policies", "storage"),
+    *("simulation", "recursion", "risk", "games", "tuning", "planning", "plot", "cli"),
 ]
 # These may use the root package's lazy names. The rest may take only `__version__` from it.
 ABOVE_THE_API = ["plot", "cli"]
@@ -143,7 +135,7 @@ def upward_imports(source, module):
             used += [".".join([*origin, name.name]) for name in node.names]
         elif isinstance(node, ast.Import):
             used += [name.name for name in node.names]
-            # `import jaxbandit.core` binds the root package too.
+            # `import jaxbandit.model` binds the root package too.
             for name in node.names:
                 if (name.name if name.asname else name.name.split(".")[0]) == "jaxbandit":
                     roots.add(name.asname or "jaxbandit")
@@ -166,14 +158,14 @@ def test_imports_point_down_the_layers():
 @pytest.mark.parametrize(
     ("source", "found"),
     [
-        ("from jaxbandit.search.tuning import tune", {"search"}),
+        ("from jaxbandit.tuning.tune import tune", {"tuning"}),
         ("from jaxbandit import plot, known", {"plot"}),
-        ("from ..search import tuning; from . import job", {"search"}),
-        ("import jaxbandit.search.tuning as tuning", {"search"}),
+        ("from ..tuning import tune; from . import job", {"tuning"}),
+        ("import jaxbandit.tuning.tune as tune", {"tuning"}),
         ("import jaxbandit as jb; jb.tune", {"tune"}),
-        ("import jaxbandit.core; jaxbandit.tune", {"tune"}),
+        ("import jaxbandit.model; jaxbandit.tune", {"tune"}),
         ("import jaxbandit; jaxbandit.__version__", set()),
     ],
 )
 def test_an_upward_import_is_found(source, found):
-    assert upward_imports(source, ("jaxbandit", "engine", "driver")) == found
+    assert upward_imports(source, ("jaxbandit", "simulation", "runner")) == found

@@ -14,7 +14,7 @@ from support import ROOT, agrees
 import jaxbandit as jb
 from jaxbandit.planning.advice import advise
 from jaxbandit.planning.experiment import Experiment
-from jaxbandit.planning.observations import Columns, read_stages
+from jaxbandit.planning.results_files.observations import Columns, read_stages
 
 # 30,000 binary items, gaps up to 0.2; looks at 638, 1556 and 3794 items, then seven batches.
 SAVED = ROOT / "tests/data/plan.json"

@@ -17,10 +17,10 @@ from support import TWO_ARMED, policies_for
 
 import jaxbandit as jb
 from jaxbandit.cli.joining import slurm_devices
-from jaxbandit.core.grid import Grid
-from jaxbandit.engine import cluster, kernel, layout
-from jaxbandit.engine.checkpoints import Checkpoint
-from jaxbandit.engine.job import Job
+from jaxbandit.model.sweep import Grid
+from jaxbandit.simulation import cluster, kernel, layout
+from jaxbandit.simulation.checkpoints import Checkpoint
+from jaxbandit.simulation.job import Job
 
 MEANS = [0.5, 0.45, 0.3]
 LEVELS = np.linspace(0, 1, 101)
@@ -153,7 +153,9 @@ def test_two_processes_find_each_other_from_slurm_variables(tmp_path):
 UNEQUAL_PROCESSES = """
 import pathlib, shutil, signal, sys, time, jax, pytest
 import jaxbandit as jb
-from jaxbandit.engine import checkpoints, cluster, layout
+from jaxbandit.simulation import checkpoints
+from jaxbandit.simulation import cluster
+from jaxbandit.simulation import layout
 
 address, index, delay, folder = sys.argv[1], int(sys.argv[2]), int(sys.argv[3]), sys.argv[4]
 jax.distributed.initialize(address, 2, index)

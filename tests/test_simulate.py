@@ -10,7 +10,8 @@ from scipy import special, stats
 from support import agrees, compilations
 
 import jaxbandit as jb
-from jaxbandit.core import compiling, progress
+from jaxbandit.numerics import compiling
+from jaxbandit.utils import progress
 
 TWO = jb.Bernoulli([0.6, 0.4])
 

@@ -1,4 +1,4 @@
-"""Fit the polynomials of jaxbandit/core/quantiles.py and print them: python tools/fit_quantiles.py
+"""Print the polynomial coefficients in numerics/samplers.py: python tools/fit_quantiles.py"""
 
 Each fit minimises the largest error, weighted by the density so that it is an error of the CDF.
 A floor under the weight keeps the far tails in shape too.

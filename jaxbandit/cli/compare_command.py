@@ -47,7 +47,7 @@ def compare(
     A figure with no +- is exact.
     """
     from jaxbandit.cli.specs import read_policy
-    from jaxbandit.search.methods import with_exact_ends
+    from jaxbandit.risk.evaluate import with_exact_ends
 
     setting, policies = Setting(family, sd, low, high, max_gap, arms, horizon, batch_size), {}
     check_one_goal(setting, means)

@@ -12,7 +12,7 @@ def join_cluster(coordinator: str | None, processes: int | None, process_id: int
     """Connect to the other processes, if there are any. Returns whether this one reports."""
     import jax
 
-    from jaxbandit.engine import cluster
+    from jaxbandit.simulation import cluster
 
     given = coordinator, processes, process_id
     if coordinator != "slurm" and given.count(None) not in (0, 3):

@@ -46,7 +46,7 @@ def results_folder(out: Path | None, name: str) -> Path:
 
     It is tried now, because after the work would be too late.
     """
-    from jaxbandit.core.files import check_writable
+    from jaxbandit.utils.files import check_writable
 
     if out is None:
         names = itertools.chain([name], (f"{name}-{number}" for number in itertools.count(2)))
@@ -64,7 +64,7 @@ def _result_paths(folder: Path, name: str) -> list[Path]:
 
 def write_result(result: Any, axes: Any, folder: Path, name: str) -> list[str]:
     """A figure, the whole result as netCDF, and a table with one row per point."""
-    from jaxbandit.core.files import atomic_write
+    from jaxbandit.utils.files import atomic_write
 
     paths, table = _result_paths(folder, name), _one_row_per_point(result)
     write_figure(axes, paths[0])
@@ -94,7 +94,7 @@ def _one_row_per_point(result: Any) -> Any:
 
 
 def write_figure(axes: Any, path: Path) -> None:
-    from jaxbandit.core.files import atomic_write
+    from jaxbandit.utils.files import atomic_write
 
     with atomic_write(path) as file:
         axes.figure.savefig(file, format="png", dpi=200)

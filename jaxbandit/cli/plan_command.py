@@ -11,7 +11,7 @@ from jaxbandit.cli import options, output
 from jaxbandit.cli.output import figure
 
 if TYPE_CHECKING:
-    from jaxbandit.planning.plans import Plan
+    from jaxbandit.planning.plan_file import Plan
 
 _PLAN = Path("plan.json")
 
@@ -40,7 +40,7 @@ def plan(
     json: options.Json = False,
 ) -> None:
     """Plan a staged experiment on two arms."""
-    from jaxbandit.core.files import check_writable
+    from jaxbandit.utils.files import check_writable
 
     picture = out.with_name(f"{out.stem}-loss.png")
     for path in out, picture:

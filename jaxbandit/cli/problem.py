@@ -21,8 +21,8 @@ def as_read(arms: Any, horizon: int, batch_size: Any) -> dict[str, Any]:
 
 def as_run(policies: Any, arms: Any, horizon: int, batch_size: Any) -> dict[str, Any]:
     """`as_read`, for policies that may set their own stages."""
-    from jaxbandit.core.grid import Grid
-    from jaxbandit.search.coverage import Coverage
+    from jaxbandit.model.sweep import Grid
+    from jaxbandit.risk.coverage import Coverage
 
     bandit = arms
     if isinstance(arms, jb.ParameterSet):

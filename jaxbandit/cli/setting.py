@@ -8,8 +8,8 @@ import jaxbandit as jb
 from jaxbandit.cli.numerals import check_one_reading, numbers, plain_number
 
 if TYPE_CHECKING:
-    from jaxbandit.core.bandits import Bandit
-    from jaxbandit.core.sets import ParameterSet
+    from jaxbandit.model.bandit import Bandit
+    from jaxbandit.model.parameter_set import ParameterSet
 
 _HORIZON = 1000
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from jaxbandit import known, storage
-from jaxbandit.core.policy import Policy
+from jaxbandit.model.policy import Policy
 
 
 def read_policy(spec: str) -> tuple[Policy, dict[str, Any]]:

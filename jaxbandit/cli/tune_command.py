@@ -32,7 +32,7 @@ def tune(
 ) -> None:
     """Tune a policy's parameters by gradient descent."""
     from jaxbandit.cli.specs import read_policy
-    from jaxbandit.core.parameters import parameters
+    from jaxbandit.model.parameters import parameters
     from jaxbandit.storage import check_can_save
 
     start, saved = read_policy(policy)

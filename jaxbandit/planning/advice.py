@@ -9,11 +9,11 @@ import jax
 import numpy as np
 from jax import Array
 
-from jaxbandit.core.boundary import Boundary
-from jaxbandit.core.policy import Noise
-from jaxbandit.core.schedule import Schedule
-from jaxbandit.core.seen import Problem, Seen
-from jaxbandit.core.setup import narrow
+from jaxbandit.model.policy import Noise
+from jaxbandit.model.schedule import Schedule
+from jaxbandit.model.seen import Problem, Seen
+from jaxbandit.numerics.gaussian_bayes import Boundary
+from jaxbandit.numerics.precision import narrow
 from jaxbandit.planning.experiment import Experiment
 from jaxbandit.policies.batched import Adaptive, z_score
 

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtr
 
-from jaxbandit.core.policy import Policy
-from jaxbandit.core.sets import regret_unit
+from jaxbandit.games.minimax import Minimax, minimax
+from jaxbandit.model.parameter_set import regret_unit
+from jaxbandit.model.policy import Policy
 from jaxbandit.planning.experiment import Experiment
 from jaxbandit.policies.committing import ExploreThenCommit
-from jaxbandit.search.game import Minimax, minimax
-from jaxbandit.search.supremum import worst_case
+from jaxbandit.risk.worst_case import worst_case
 
 # One item at a time, the scaled minimax regret tends to this for scaled gaps past the second
 # figure (Kolnogorov; experiments/minimax_limit.py).

@@ -2,13 +2,13 @@
 
 import dataclasses
 import math
-import unicodedata
 
 import numpy as np
 
-from jaxbandit.core import checks
-from jaxbandit.core.bandits import Bandit, Bernoulli, Gaussian, of_family
-from jaxbandit.core.sets import ParameterSet
+from jaxbandit.model.bandit import Bandit, Bernoulli, Gaussian, of_family
+from jaxbandit.model.parameter_set import ParameterSet
+from jaxbandit.planning.names import plain
+from jaxbandit.utils import checks
 
 MOST_ITEMS = 1_000_000_000
 MOST_STAGES = 50
@@ -91,8 +91,3 @@ class Experiment:
         if self.baseline is None:
             return 0, 1
         return max(self.baseline - self.max_gap, 0), min(self.baseline + self.max_gap, 1)
-
-
-def plain(name: object) -> str:
-    """A name without the differences of case, spacing and accents' encoding that people make."""
-    return " ".join(unicodedata.normalize("NFKC", str(name)).casefold().split())

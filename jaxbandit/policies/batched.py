@@ -8,12 +8,12 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxbandit.core.boundary import Boundary, bayes_boundary
-from jaxbandit.core.declarations import param
-from jaxbandit.core.policy import Choice, Noise, Policy
-from jaxbandit.core.schedule import Schedule
-from jaxbandit.core.seen import Problem, Seen
-from jaxbandit.core.stages import stages_of
+from jaxbandit.model.lattices import stages_of
+from jaxbandit.model.param import param
+from jaxbandit.model.policy import Choice, Noise, Policy
+from jaxbandit.model.schedule import Schedule
+from jaxbandit.model.seen import Problem, Seen
+from jaxbandit.numerics.gaussian_bayes import Boundary, bayes_boundary
 
 
 class BatchBayes(Policy):

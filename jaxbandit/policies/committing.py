@@ -4,9 +4,9 @@ import jax.numpy as jnp
 from jax import Array
 from jax.scipy.special import ndtri
 
-from jaxbandit.core.declarations import param
-from jaxbandit.core.policy import Choice, Noise, Policy
-from jaxbandit.core.seen import Seen
+from jaxbandit.model.param import param
+from jaxbandit.model.policy import Choice, Noise, Policy
+from jaxbandit.model.seen import Seen
 
 
 class Threshold(Policy):

@@ -3,7 +3,7 @@
 import jax.numpy as jnp
 from jax import Array
 
-from jaxbandit.core.seen import Seen
+from jaxbandit.model.seen import Seen
 
 _TINY = 1e-30
 _NEWTON_STEPS = 2

@@ -5,9 +5,9 @@ from typing import Any
 import jax.numpy as jnp
 import numpy as np
 
-from jaxbandit.core.declarations import param
-from jaxbandit.core.policy import Choice, Noise, Policy
-from jaxbandit.core.seen import Problem, Seen
+from jaxbandit.model.param import param
+from jaxbandit.model.policy import Choice, Noise, Policy
+from jaxbandit.model.seen import Problem, Seen
 from jaxbandit.policies.divergence import divergence, upper_bound
 from jaxbandit.policies.recovery import recovers_at_once
 

@@ -5,10 +5,10 @@ from typing import Any
 import jax.numpy as jnp
 import numpy as np
 
-from jaxbandit.core.declarations import param
-from jaxbandit.core.policy import Choice, Noise, Policy
-from jaxbandit.core.quantiles import scaled_tail
-from jaxbandit.core.seen import Problem, Seen
+from jaxbandit.model.param import param
+from jaxbandit.model.policy import Choice, Noise, Policy
+from jaxbandit.model.seen import Problem, Seen
+from jaxbandit.numerics.samplers import scaled_tail
 from jaxbandit.policies.near_optimal import exploit_or_explore
 from jaxbandit.policies.recovery import until_exposed
 

@@ -6,9 +6,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxbandit.core.declarations import param
-from jaxbandit.core.policy import Choice, Noise, Policy
-from jaxbandit.core.seen import Problem, Seen
+from jaxbandit.model.param import param
+from jaxbandit.model.policy import Choice, Noise, Policy
+from jaxbandit.model.seen import Problem, Seen
 from jaxbandit.policies.recovery import until_exposed
 
 # Rewards of 0 and 1 keep every a below 1 when it matters, which leaves the start almost exact.

@@ -6,10 +6,10 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxbandit.core.declarations import param
-from jaxbandit.core.policy import Choice, Noise, Outcome, Policy
-from jaxbandit.core.quantiles import log_gamma_ratio
-from jaxbandit.core.seen import Problem, Seen
+from jaxbandit.model.param import param
+from jaxbandit.model.policy import Choice, Noise, Outcome, Policy
+from jaxbandit.model.seen import Problem, Seen
+from jaxbandit.numerics.samplers import log_gamma_ratio
 from jaxbandit.policies.recovery import recovers_at_once
 
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from jaxbandit.core.policy import Policy
-from jaxbandit.core.seen import Problem
+from jaxbandit.model.policy import Policy
+from jaxbandit.model.seen import Problem
 
 # n items mislead by a margin m with a chance of about exp(-n m^2 / (2 sd^2)): here, 5e-5.
 _ITEMS_PER_VARIANCE = 20

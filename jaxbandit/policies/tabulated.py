@@ -4,9 +4,9 @@ from typing import Any
 
 import jax.numpy as jnp
 
-from jaxbandit.core.policy import Choice, Noise, Policy
-from jaxbandit.core.schedule import Schedule
-from jaxbandit.core.seen import Problem, Seen
+from jaxbandit.model.policy import Choice, Noise, Policy
+from jaxbandit.model.schedule import Schedule
+from jaxbandit.model.seen import Problem, Seen
 
 
 class CountTable(Policy):

@@ -8,10 +8,10 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxbandit.core.policy import Noise
-from jaxbandit.core.schedule import Schedule
-from jaxbandit.core.seen import Seen
-from jaxbandit.core.setup import Setup
+from jaxbandit.model.binding import Setup
+from jaxbandit.model.policy import Noise
+from jaxbandit.model.schedule import Schedule
+from jaxbandit.model.seen import Seen
 
 # The items on each arm that the recursion's limit on states allows.
 _MOST_ITEMS = 4000

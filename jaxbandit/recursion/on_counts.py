@@ -15,12 +15,12 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxbandit.core.lanes import map_lanes
-from jaxbandit.core.picking import leaders, two_chances
-from jaxbandit.core.policy import Noise
-from jaxbandit.core.seen import Seen
-from jaxbandit.core.setup import Setup
-from jaxbandit.core.stages import Stages
+from jaxbandit.model.binding import Setup
+from jaxbandit.model.picking import leaders, two_chances
+from jaxbandit.model.policy import Noise
+from jaxbandit.model.seen import Seen
+from jaxbandit.numerics.lanes import map_lanes
+from jaxbandit.numerics.lattice import Stages
 
 _LOG_ZERO = -1e9
 

@@ -1,4 +1,4 @@
-"""Two Gaussian arms, by recursion on the difference d of their sample means (see core.mesh).
+"""Two Gaussian arms, by recursion on the difference d of their sample means (see numerics.mesh).
 
 The function on the mesh is the chance that the policy reaches a state, given d there. It does not
 depend on the gap, so one pass serves all gaps, however large.
@@ -11,12 +11,12 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxbandit.core import mesh
-from jaxbandit.core.picking import chances
-from jaxbandit.core.policy import Noise
-from jaxbandit.core.seen import Seen
-from jaxbandit.core.setup import Setup
-from jaxbandit.core.stages import Stages
+from jaxbandit.model.binding import Setup
+from jaxbandit.model.picking import chances
+from jaxbandit.model.policy import Noise
+from jaxbandit.model.seen import Seen
+from jaxbandit.numerics import mesh
+from jaxbandit.numerics.lattice import Stages
 
 _NO_NOISE = Noise(None, None)
 

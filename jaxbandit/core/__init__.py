@@ -1,1 +1,0 @@
-"""Foundations: the policy protocol, bandits, random draws and the numerics they share."""

@@ -1,1 +1,0 @@
-"""The Monte Carlo engine: a pure compiled core and a host driver."""

@@ -1,0 +1,1 @@
+"""Bayes and minimax strategies for two arms."""

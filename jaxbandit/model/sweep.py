@@ -1,0 +1,181 @@
+"""Policies crossed with their swept parameters and a bandit's grid, as one flat list of points."""
+
+import dataclasses
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from jaxbandit.model.bandit import Bandit, check_bandit
+from jaxbandit.model.binding import Rule, Setup, bind, check_suits
+from jaxbandit.model.parameters import parameters, unchecked_replace
+from jaxbandit.model.policy import Policy, defines
+from jaxbandit.model.schedule import Schedule
+from jaxbandit.utils import checks
+
+Policies = Policy | Mapping[str, Policy]
+
+# The names of a result's own dimensions and variables, which a swept parameter must not take.
+_RESERVED = {"policy", "versus", "arm", "time", "quantile", "replication", "step", "means"}
+_RESERVED |= {"regret", "pulls", "p_best", "difference"}
+
+
+class Grid:
+    """Every point of a job, in the order parameters, bandit. Each policy runs at all of them.
+
+    Attributes:
+        labels: The keys of a dict of policies, or None for a single policy.
+        axes: The name and labels of each dimension.
+        group: This many consecutive points share what the host prepares for a policy.
+    """
+
+    def __init__(self, policies: Policies, bandit: Bandit, schedule: Schedule) -> None:
+        check_bandit(bandit)
+        self.labels, self.policies = labelled_policies(policies)
+        for policy in self.policies:
+            check_suits(policy, bandit.family, bandit.arms)
+        self.bandit, self.schedule = bandit, schedule
+        self.axes = self._sweeps() | bandit.axes
+        self.shape = tuple(len(labels) for labels in self.axes.values())
+        self.size = self.group = math.prod(self.shape)
+        self.check_result_size(times=1)
+        self._varying = [self._vary(policy) for policy in self.policies]
+        self._rules: dict[int, Rule] = {}
+
+    def check_result_size(self, times: int) -> None:
+        policies = len(self.policies)
+        values = self.size * policies * (times + policies + self.bandit.arms)
+        checks.values_fit("the result", values, "use fewer points" + " or times" * (times > 1))
+
+    def means(self, points: Any) -> np.ndarray:
+        return self.bandit.points[points % len(self.bandit.points)]
+
+    def gaps(self, points: Any) -> np.ndarray:
+        means = self.means(points)
+        return means.max(axis=-1, keepdims=True) - means
+
+    def setup(self, index: int, point: int) -> Setup:
+        """Policy `index` at one point."""
+        policy, bandit = self.policy_at(index, point), self.bandit
+        setup = bind(policy, bandit.family, bandit.sd, self.schedule, rule=self._rules.get(index))
+        self._rules[index] = setup.rule
+        return setup
+
+    def policy_at(self, index: int, points: Any) -> Policy:
+        """Policy `index` at one point, or with a value of each swept parameter for each point."""
+        values = {name: at.flat[points] for name, at in self._varying[index].items()}
+        if np.ndim(points) == 0:
+            values = {name: value.item() for name, value in values.items()}
+        return unchecked_replace(self.policies[index], values)
+
+    def batch_size_run(self) -> Any:
+        """The batch size, or the stages, that the policies follow; in words if these differ."""
+        each = [self._batch_size_of(index) for index in range(len(self.policies))]
+        if self.labels is None or all(np.array_equal(sizes, each[0]) for sizes in each):
+            return each[0]
+        shown = (np.asarray(sizes).tolist() for sizes in each)
+        return "; ".join(f"{a}: {b}" for a, b in zip(self.labels, shown, strict=True))
+
+    def _batch_size_of(self, index: int) -> Any:
+        if not defines(self.policies[index], "schedule"):
+            return self.schedule.batch_size
+        horizon, sizes = self.schedule.horizon, []
+        for point in range(0, self.size, self.group):
+            own = self.policy_at(index, point).for_horizon(horizon).schedule(horizon, True)
+            sizes.append((own or self.schedule).batch_size)
+            if not np.array_equal(sizes[-1], sizes[0]):
+                return "the policy's own stages, which differ from point to point"
+        return sizes[0]
+
+    def values(self, index: int, points: np.ndarray) -> dict[str, np.ndarray]:
+        """The parameters of policy `index` that differ within a group, at these points."""
+        policy, varying = self.policies[index], self._varying[index]
+        return {name: at.flat[points] for name, at in varying.items() if not _on_host(policy, name)}
+
+    def _dimension(self, name: str) -> str:
+        return f"policy_{name}" if name in _RESERVED or name in self.bandit.axes else name
+
+    def _sweeps(self) -> dict[str, np.ndarray]:
+        sweeps: dict[str, np.ndarray] = {}
+        for policy in self.policies:
+            for name, values in swept(policy).items():
+                if not np.array_equal(sweeps.setdefault(self._dimension(name), values), values):
+                    raise ValueError(
+                        f"two policies sweep {name} over different values; "
+                        "give them the same values, or run them separately"
+                    )
+        return sweeps
+
+    def _vary(self, policy: Policy) -> dict[str, np.ndarray]:
+        """Each parameter that is not one number, over the whole grid."""
+        varying = {}
+        for name, (_, value, declared) in parameters(policy).items():
+            if callable(value):
+                values, group = follow(policy, name, self.bandit.means), 1
+            elif name in swept(policy):
+                later = len(self.axes) - 1 - list(self.axes).index(self._dimension(name))
+                values, group = np.reshape(value, (-1,) + (1,) * later), len(self.bandit.points)
+            else:
+                continue
+            varying[name] = np.broadcast_to(
+                values.astype(int) if declared.static else values, self.shape
+            )
+            if _on_host(policy, name):
+                self.group = min(self.group, group)
+        if varying and (derived := [f.name for f in dataclasses.fields(policy) if not f.init]):
+            raise ValueError(
+                f"{type(policy).__name__} works out {derived[0]} once, so it would not follow "
+                f"{next(iter(varying))} from point to point; work it out in choose or prepare"
+            )
+        return varying
+
+
+def labelled_policies(policies: Policies) -> tuple[list[str] | None, list[Policy]]:
+    if isinstance(policies, list | tuple):
+        raise TypeError(f"give several policies as a dict of names and policies, got {policies!r}")
+    if not isinstance(policies, Mapping):
+        return None, [policies]
+    if not policies:
+        raise ValueError("policy must not be an empty dict")
+    return [str(key) for key in policies], list(policies.values())
+
+
+def swept(policy: Policy) -> dict[str, np.ndarray]:
+    return {
+        name: each.value
+        for name, each in parameters(policy).items()
+        if not each.declared.vector and np.ndim(each.value)
+    }
+
+
+def following(policy: Policy) -> list[str]:
+    """The parameters that are functions of the true means."""
+    return [name for name, each in parameters(policy).items() if callable(each.value)]
+
+
+def check_single(policy: Any, caller: str) -> None:
+    if not isinstance(policy, Policy):
+        raise TypeError(f"{caller} takes one Policy instance such as UCB(), got {policy!r}")
+    for name, values in swept(policy).items():
+        raise ValueError(f"{caller} takes one value for {name}, got {len(values)} values")
+
+
+def follow(policy: Policy, name: str, means: np.ndarray) -> np.ndarray:
+    """A parameter that is a function of the true means, at each vector of `means`."""
+    label = f"{type(policy).__name__}'s {name}"
+    _, function, declared = parameters(policy)[name]
+    values = np.apply_along_axis(lambda row: np.float64(function(row.copy())), -1, means)
+    if values.shape != means.shape[:-1]:
+        raise ValueError(f"{label} must give one number for a vector of means")
+    valid = declared.valid
+    # Equal means have no regret whatever the policy believes, and knowledge such as "halfway up
+    # the gap" often has no valid value there.
+    harmless = ~valid.holds(values) & (np.ptp(means, axis=-1) == 0)
+    stand_in = np.clip(0.5, valid.low + 1e-6, valid.high - 1e-6)
+    return checks.reals(f"{label}, at every point,", np.where(harmless, stand_in, values), valid)
+
+
+def _on_host(policy: Policy, name: str) -> bool:
+    static = parameters(policy)[name].declared.static
+    return static or defines(policy, "for_horizon", "schedule", "prepare")

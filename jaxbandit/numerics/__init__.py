@@ -1,0 +1,1 @@
+"""Random draws, array tricks for the compiler, and the Gaussian mesh and Bayes recursion."""

@@ -1,0 +1,78 @@
+"""The lattice of two arms' counts that a schedule can reach, for the recursions."""
+
+import dataclasses
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+MOST_STATES = 5_000_000
+
+
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass(frozen=True)
+class Stages:
+    """A stage gives `more` items to the arm chosen and `less` to the other.
+
+    Usually it is one step, with `less` zero. Steps in which the policy is known to alternate are
+    joined, since no decision lies between them. Layer i holds the states before stage i, sorted
+    by the first arm's count and padded with copies of the last.
+
+    Attributes:
+        step, more, less: [stages]; `step` is the stage's first.
+        items: [layers], the items so far.
+        first: [layers, width], the first arm's count.
+        children: [stages, 2, width], the state reached by choosing each arm.
+        parents: [stages, 2, width], the reverse: where each state comes from, or -1.
+        even: The number of leading stages that treat both arms alike.
+    """
+
+    step: Any
+    more: Any
+    less: Any
+    items: Any
+    first: Any
+    children: Any
+    parents: Any
+    even: int = dataclasses.field(metadata={"static": True})
+
+    @property
+    def counts(self) -> Any:
+        """[layers, width, 2]."""
+        return jnp.stack([self.first, self.items[:, None] - self.first], axis=-1)
+
+    @property
+    def moves(self) -> Any:
+        """[stages, 2, 2]: for each choice, the items that each arm gets."""
+        return jnp.stack([self.more, self.less, self.less, self.more], axis=-1).reshape(-1, 2, 2)
+
+
+def check_states(states: int) -> None:
+    if states > MOST_STATES:
+        raise ValueError(
+            f"these batches reach over {MOST_STATES:,} pairs of counts, the limit of the "
+            "recursions; use fewer batches, or fewer different sizes"
+        )
+
+
+def lattice_from(step: np.ndarray, more: np.ndarray, less: np.ndarray) -> Stages:
+    layers = [np.zeros(1, np.int64)]
+    for gains in zip(more, less, strict=True):
+        layer = layers[-1]
+        layers.append(
+            layer + gains[0] if gains[0] == gains[1] else np.union1d(*np.add.outer(gains, layer))
+        )
+        check_states(len(layers[-1]) * len(step))
+    width = max(map(len, layers))
+    first = np.stack([layer[np.minimum(np.arange(width), len(layer) - 1)] for layer in layers])
+    children = np.zeros((len(step), 2, width), np.int32)
+    parents = np.full_like(children, -1)
+    for stage, gains in enumerate(zip(more, less, strict=True)):
+        children[stage] = np.searchsorted(layers[stage + 1], np.add.outer(gains, first[stage]))
+        real = len(layers[stage])
+        parents[stage, [[0], [1]], children[stage, :, :real]] = np.arange(real)
+    items = np.r_[0, np.cumsum(more + less)]
+    even = int(np.argmin(np.r_[more == less, False]))
+    stages = Stages(step, more, less, items, first, children, parents, even)
+    return jax.tree.map(lambda array: array.astype(np.int32), stages)

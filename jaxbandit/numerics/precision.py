@@ -1,0 +1,18 @@
+"""The 32-bit types in which the compiled code works."""
+
+from typing import Any
+
+import jax
+import numpy as np
+from jax import Array
+
+
+def narrow(tree: Any) -> Any:
+    """A pytree with 32-bit leaves, whatever the user's types and JAX's x64 setting."""
+
+    def leaf(value: Any) -> Any:
+        array = value if isinstance(value, Array) else np.asarray(value)
+        dtype = {"f": np.float32, "i": np.int32}.get(array.dtype.kind)
+        return array if dtype is None else array.astype(dtype, copy=False)
+
+    return jax.tree.map(leaf, tree)

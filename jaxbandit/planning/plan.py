@@ -1,0 +1,126 @@
+"""`plan`: design a staged experiment, and measure what it can lose."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+import xarray as xr
+
+from jaxbandit.model.binding import bind
+from jaxbandit.model.schedule import Schedule
+from jaxbandit.planning.alternatives import alternative_losses
+from jaxbandit.planning.experiment import Experiment
+from jaxbandit.planning.plan_file import Plan
+from jaxbandit.policies.batched import Adaptive
+from jaxbandit.risk.evaluate import evaluate
+from jaxbandit.risk.worst_case import worst_case
+from jaxbandit.tuning.tune import tune
+from jaxbandit.utils import checks
+from jaxbandit.utils.progress import progress_bar
+from jaxbandit.utils.threads import threads
+
+# Tuning takes time with the square of the batches, and more of them barely move the screening.
+_BATCHES_TUNED = 8
+
+
+def plan(
+    *,
+    items: int,
+    stages: int,
+    max_gap: float,
+    outcome: str = "binary",
+    sd: float | None = None,
+    baseline: float | None = None,
+    arms: Sequence[str] = ("A", "B"),
+    seed: int = 0,
+) -> Plan:
+    """Plan the use of two arms on `items` items, in at most `stages` stages, to lose least.
+
+    The design is tuned on Gaussian arms. For a binary outcome, the losses that it states are then
+    measured on Bernoulli arms.
+
+    Args:
+        max_gap: The most by which the arms' rates or means could differ.
+        outcome: "binary", or "normal" with the `sd` of one item.
+        baseline: For a binary outcome, a rate that both arms are within `max_gap` of.
+    """
+    experiment = Experiment(items, stages, outcome, max_gap, arms, sd, baseline)  # type: ignore[arg-type]
+    seed, items = checks.seed(seed), experiment.items
+    # Much of the time goes on compiling, which leaves a core free for the comparisons.
+    with progress_bar("planning"), threads() as pool:
+        comparing = pool.submit(alternative_losses, experiment, seed)
+        policy = _tuned(experiment, seed)
+        worst = worst_case(policy, experiment.possible, horizon=items, seed=seed)
+        alternatives = comparing.result()
+
+    setup = bind(policy, "gaussian", experiment.approximation.sd, Schedule.of(items))
+    starts, screening = np.asarray(setup.problem.schedule.starts), 2 * setup.problem.schedule.looks
+    batches = [size for size in np.diff(starts[screening:]).tolist() if size]
+    limits = np.asarray(setup.prepared.limit, np.float64).round(4) + 0.0
+    examples = _losses(experiment, policy, _example_gaps(experiment), seed)
+    return Plan(
+        experiment=experiment,
+        policy=policy,
+        looks=np.unique(starts[2 : screening + 1 : 2]).tolist(),
+        batches=batches,
+        boundary=[limits[row, : row + 1].tolist() for row in range(len(batches))],
+        loss=worst.regret,
+        loss_se=worst.regret_se,
+        scaled_loss=worst.scaled_regret,
+        worst_means=worst.means.tolist(),
+        alternatives=alternatives,
+        by_gap=[
+            {
+                "gap": row.gap.item(),
+                "loss": float(f"{row.regret.item():.5g}"),
+                "p_best": round(row.p_best.item(), 5),
+            }
+            for row in (examples.isel(gap=index) for index in range(examples.sizes["gap"]))
+        ],
+    )
+
+
+def loss_curve(plan: Plan, seed: int = 0) -> xr.Dataset:
+    """A plan's regret and `p_best` along `gap`, for rates around the baseline."""
+    largest = plan.experiment.max_gap
+    smallest = min(largest / plan.experiment.scaled_gap / 4, largest / 20)
+    return _losses(plan.experiment, plan.policy, np.geomspace(smallest, largest, 64), seed)
+
+
+def _losses(experiment: Experiment, policy: Adaptive, gaps: np.ndarray, seed: int) -> xr.Dataset:
+    bandit = experiment.typical(gaps)
+    return evaluate(policy, bandit, horizon=experiment.items, replications=100_000, seed=seed)
+
+
+def _tuned(experiment: Experiment, seed: int) -> Adaptive:
+    items, gap = experiment.items, experiment.scaled_gap
+    stages = min(experiment.stages, items // 3)
+    # Fitted to designs tuned with every number of looks, for 3 to 10 stages.
+    looks = 0.6 * math.log(gap) + 1 / stages
+    looks = int(np.clip(round(min(looks, (looks + 0.6 * stages) / 2)), 1, stages - 1))
+    batches = min(stages - looks, _BATCHES_TUNED)
+    split = 0.45 * looks / (looks + batches)
+    # At the largest gap, the first look alone then costs about as much as the worst case.
+    first = min(1.5 / gap, split / 2) * items
+    start = Adaptive(
+        alpha=0.75, split=split, first=first if looks > 1 else None, looks=looks, batches=batches
+    )
+    names = ["alpha", "split", "first"][: 3 if looks > 1 else 2]
+    tuned = tune(
+        start, experiment.approximation, horizon=items, params=names, method="exact", seed=seed
+    ).policy
+    assert isinstance(tuned, Adaptive)
+    # Every batch must hold an item.
+    screened = max(2, 2 * round(min(tuned.split * items, items - 2) / 2))
+    first = min(tuned.first or 2, screened) if looks > 1 else screened
+    return tuned.replace(
+        split=screened / items, first=first, batches=min(stages - looks, items - screened)
+    )
+
+
+def _example_gaps(experiment: Experiment) -> np.ndarray:
+    """Round gaps near where the choice is hard, and the largest."""
+    largest = experiment.max_gap
+    unit = min(largest / experiment.scaled_gap, largest / 10)
+    gaps = [float(f"{scaled * unit:.1g}") for scaled in (1, 2, 4, 8)]
+    return np.unique(np.minimum([*gaps, largest], largest))

@@ -1,0 +1,1 @@
+"""Reading an experiment's results, as people save them."""

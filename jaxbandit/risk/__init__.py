@@ -1,0 +1,1 @@
+"""The evaluators, and the searches for the worst case that run on either."""

@@ -1,1 +1,0 @@
-"""Worst cases, minimax strategies and tuning, over either evaluator."""

@@ -1,0 +1,141 @@
+"""A job's progress, in memory and on disk."""
+
+import dataclasses
+import time
+from pathlib import Path
+from typing import Any
+
+import jax
+
+import jaxbandit
+from jaxbandit.simulation import identity
+from jaxbandit.simulation.job import Job, Partial
+from jaxbandit.simulation.kernel import Records
+from jaxbandit.simulation.layout import Layout
+from jaxbandit.simulation.running_stats import Tally
+from jaxbandit.utils import files
+
+_KIND, _VERSION = "checkpoint", 2
+_SECONDS_BETWEEN = 1.0
+
+
+@dataclasses.dataclass
+class Progress:
+    """Everything that a resumed run needs in order to end as an unbroken one would.
+
+    Attributes:
+        round: The replications now being run.
+        chunks_done: How many of this process's chunks of the round are in the tally.
+        partials: Work on later chunks, by chunk number and policy.
+    """
+
+    layout: Layout
+    tally: Tally
+    round: range
+    chunks_done: int = 0
+    partials: dict[tuple[int, int], Partial] = dataclasses.field(default_factory=dict)
+
+
+class Checkpoint:
+    """The file of one job. With several processes, each has its own.
+
+    With `trusted`, the user vouches that their own code is what the file was written for.
+    """
+
+    def __init__(
+        self, path: files.PathLike, job: Job, request: identity.Request, trusted: bool
+    ) -> None:
+        suffix = f".{jax.process_index()}" if jax.process_index() else ""
+        self._path, self._trusted = Path(f"{path}{suffix}"), trusted
+        self._job, self._request = job, request
+        self._arguments, self._code = identity.arguments_of(job, request), identity.code_of(job)
+        self._due = 0.0
+
+    def open(self, fresh: Progress) -> Progress:
+        """The saved progress, or `fresh` if there is no file yet."""
+        files.check_writable(self._path)
+        if not self._path.exists():
+            self.save(fresh)
+            return fresh
+        header, arrays = files.read_archive(self._path, _KIND, _VERSION)
+        with files.reporting_damage(self._path, _KIND, (KeyError, TypeError)):
+            (self._verify_version_1 if header["version"] == 1 else self._verify)(header)
+            return _progress(header, arrays)
+
+    def save_if_due(self, progress: Progress) -> None:
+        if time.monotonic() >= self._due:
+            self.save(progress)
+
+    def save(self, progress: Progress) -> None:
+        began = time.monotonic()
+        arrays = progress.tally._asdict()
+        partials = progress.partials.copy()  # Workers go on changing the original.
+        for (chunk, policy), partial in partials.items():
+            arrays |= {f"run_{chunk}_{policy}_{i}": leaf for i, leaf in enumerate(partial.run)}
+            arrays |= {f"{n}_{chunk}_{policy}": a for n, a in partial.records._asdict().items()}
+        header = files.stamp(_KIND, _VERSION) | {
+            "job": self._arguments,
+            "code": self._code,
+            "traced_by": _tracer(),
+            "layout": progress.layout._asdict(),
+            "round": [progress.round.start, progress.round.stop],
+            "chunks_done": progress.chunks_done,
+            "partials": [[*key, each.step, len(each.run)] for key, each in partials.items()],
+        }
+        files.write_archive(self._path, header, arrays)
+        # However large the file, writing it takes a twentieth of the run at most.
+        now = time.monotonic()
+        self._due = now + max(_SECONDS_BETWEEN, 20 * (now - began))
+
+    def _verify(self, header: dict[str, Any]) -> None:
+        self._compare(header["job"], self._arguments)
+        if header["code"] == self._code or self._trusted:
+            return
+        if header["traced_by"] == _tracer():
+            raise self._foreign("its policy's code or constants differ")
+        raise self._unverified(
+            f"it was written by {header['traced_by']}, and {_tracer()} trace the policy differently"
+        )
+
+    def _verify_version_1(self, header: dict[str, Any]) -> None:
+        expected = identity.version_1_arguments(self._job, self._request)
+        covered = identity.version_1_covers(self._job)
+        if self._trusted and not covered:
+            del expected["policies"]  # It may hold the text of an object, with its address.
+        self._compare(header["job"], expected)
+        if not (covered or self._trusted):
+            raise self._unverified("format version 1 does not record your own classes or functions")
+
+    def _compare(self, saved: dict[str, str], expected: dict[str, str]) -> None:
+        for name, value in expected.items():
+            if saved[name] != value:
+                raise self._foreign(f"its {name} differ")
+
+    def _foreign(self, reason: str) -> ValueError:
+        return ValueError(
+            f"checkpoint {self._path} belongs to another job: {reason}; use another path, "
+            "or delete it"
+        )
+
+    def _unverified(self, reason: str) -> ValueError:
+        return ValueError(
+            f"checkpoint {self._path} cannot be verified: {reason}. If the policy is unchanged, "
+            "go on once with trust_checkpoint=True (--trust-checkpoint); if not, use another path"
+        )
+
+
+def _tracer() -> str:
+    return f"jaxbandit {jaxbandit.__version__} with jax {jax.__version__}"
+
+
+def _progress(header: dict[str, Any], arrays: dict[str, Any]) -> Progress:
+    partials = {
+        (chunk, policy): Partial(
+            step,
+            [arrays[f"run_{chunk}_{policy}_{leaf}"] for leaf in range(leaves)],
+            Records(*(arrays[f"{name}_{chunk}_{policy}"] for name in Records._fields)),
+        )
+        for chunk, policy, step, leaves in header["partials"]
+    }
+    tally, layout = Tally(*(arrays[name] for name in Tally._fields)), Layout(**header["layout"])
+    return Progress(layout, tally, range(*header["round"]), header["chunks_done"], partials)

@@ -1,0 +1,112 @@
+"""Gradient descent with no settings for the user to choose."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+import optax
+
+from jaxbandit.numerics.compiling import outermost_jit
+from jaxbandit.tuning.coordinates import Coordinates
+
+
+class Reading(NamedTuple):
+    """The regret at a point; a smooth logarithm of it, which is what descends; and its gradient."""
+
+    point: np.ndarray
+    regret: float
+    objective: float
+    gradient: np.ndarray
+
+
+#: The objective sharpens with the second argument, the share of the descent that is done.
+Slope = Callable[[np.ndarray, float], Reading]
+
+# In coordinates such as logarithms a step is a relative change, so one rate suits every policy.
+_FIRST_RATE, _LAST_RATE = 0.25, 0.002
+_SCOUTING_REACH = 3.0
+#: The start, and sixteen points around it: at once, or for one parameter four at a time.
+MOST_SCOUTS = 17
+# At this slope, a step of one changes the regret by a hundredth of a percent.
+_FLAT = 1e-4
+
+# A short memory, because the gradient turns whenever another peak becomes the highest.
+_ADAM = optax.scale_by_adam(b1=0.7, b2=0.9)
+_LBFGS = optax.scale_by_lbfgs()
+_adam_update, _lbfgs_update = outermost_jit(_ADAM.update), outermost_jit(_LBFGS.update)
+
+
+def descend(slope: Slope, space: Coordinates, point: np.ndarray, steps: int) -> list[Reading]:
+    """Adam with a falling rate. It stops early on a plateau."""
+    state, path = _ADAM.init(point.astype(np.float32)), []
+    for done in np.linspace(0, 1, steps):
+        path.append(slope(point, done))
+        if len(path) >= 3 and all(np.abs(each.gradient).max() < _FLAT for each in path[-3:]):
+            break
+        direction, state = _adam_update(path[-1].gradient.astype(np.float32), state)
+        rate = _LAST_RATE + (_FIRST_RATE - _LAST_RATE) * (1 - done) ** 2
+        point = _valid_step(space, point, -rate * np.asarray(direction))
+    return path
+
+
+def converge(slope: Slope, space: Coordinates, point: np.ndarray) -> list[Reading]:
+    """L-BFGS on an ever sharper objective. Adam crawls in the valleys where two peaks are level."""
+    path = []
+    for done in np.linspace(0, 1, 4):
+        here, state = slope(point, done), _LBFGS.init(point.astype(np.float32))
+        path.append(here)
+        for _ in range(10 + 4 * len(point)):
+            direction, state = _lbfgs_update(
+                here.gradient.astype(np.float32), state, point.astype(np.float32)
+            )
+            step = -np.asarray(direction, np.float64) / max(1, np.abs(direction).max())
+            if -step @ here.gradient < 3e-6:
+                break
+            trials = (point + step / 3**shrunk for shrunk in range(6))
+            readings = (slope(trial, done) for trial in trials if space.policy(trial) is not None)
+            better = next((each for each in readings if each.objective < here.objective), None)
+            if better is None:
+                break
+            here, point = better, better.point
+            path.append(here)
+    return path
+
+
+def scout(slope: Slope, space: Coordinates, seed: int) -> list[Reading]:
+    """Valid points spread around the start, the best first. A start may lie on a plateau."""
+    generator, size = np.random.default_rng(seed), len(space.start)
+    line = np.linspace(-_SCOUTING_REACH, _SCOUTING_REACH, 4 if size == 1 else 16)
+    readings = [slope(space.start, 0)]
+    for _ in range(4 if size == 1 else 1):
+        centre = readings[0].point
+        points = centre + generator.permuted(np.tile(line, (size, 1)), axis=1).T
+        readings += [slope(point, 0) for point in points if space.policy(point) is not None]
+        readings.sort(key=lambda reading: reading.objective)
+        if np.abs(readings[0].point - centre).max() < 0.9 * _SCOUTING_REACH:
+            break
+    return readings
+
+
+def compare_neighbours(
+    measure: Callable[[np.ndarray], float], point: np.ndarray, indices: list[int]
+) -> np.ndarray:
+    """Move to better steps of a step function, along the coordinates in `indices`.
+
+    The distances halve, so one of them lands in each neighbouring step, wherever its edge is.
+    """
+    best = measure(point)
+    for distance in 0.16 / 2 ** np.arange(8):
+        for move in (sign * distance * np.eye(len(point))[i] for i in indices for sign in (1, -1)):
+            while (value := measure(point + move)) < best * (1 - 1e-6):
+                point, best = point + move, value
+    return point
+
+
+def _valid_step(space: Coordinates, point: np.ndarray, step: np.ndarray) -> np.ndarray:
+    """The step; against a constraint, those of its coordinates that keep the policy valid."""
+    if space.policy(point + step) is not None:
+        return point + step
+    for part in np.diag(step):
+        if space.policy(point + part) is not None:
+            point = point + part
+    return point

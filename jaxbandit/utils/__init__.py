@@ -1,0 +1,1 @@
+"""Checks of arguments, files, progress lines and threads."""
