@@ -187,7 +187,7 @@ def test_an_unfinished_version_1_checkpoint_keeps_its_replications(copied, monke
     tallies = []
 
     def note_and_stop(_, progress):
-        tallies.append((progress.tally.replications.item(), progress.tally.regret.item()))
+        tallies.append((progress.stats.replications.item(), progress.stats.regret.item()))
         if tallies[-1][0] > 65_536:
             raise KeyboardInterrupt
 

@@ -17,7 +17,7 @@ from support import TWO_ARMED, policies_for
 
 import jaxbandit as jb
 from jaxbandit.cli.joining import slurm_devices
-from jaxbandit.model.sweep import Grid
+from jaxbandit.model.sweep import Sweep
 from jaxbandit.simulation import cluster, kernel, layout
 from jaxbandit.simulation.checkpoints import Checkpoint
 from jaxbandit.simulation.job import Job
@@ -70,7 +70,7 @@ def test_kernels_lower_for_cuda_with_no_callback_and_no_loop_over_lanes(name):
     cases = [(jb.Bernoulli([0.6, 0.5]), 4), (jb.Gaussian([0.6, 0.5]), 1)]
     for bandit, batch in cases[: len(policy.families)]:
         job = Job(
-            Grid(policy, bandit, jb.Schedule.of(24 * batch, batch)), np.array([24 * batch]), 0
+            Sweep(policy, bandit, jb.Schedule.of(24 * batch, batch)), np.array([24 * batch]), 0
         )
         chosen = layout.Layout.of(layout.accelerator(2**36), 1, 10**8, 2, 24, 1)
         work = job.work(chosen, 0, layout.Chunk(range(1), range(chosen.lanes)))

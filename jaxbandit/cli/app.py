@@ -37,6 +37,7 @@ def main(arguments: list[str] | None = None) -> None:
     rest = [word for word in arguments if word != _DEBUG]
     try:
         with warnings.catch_warnings():
+            warnings.simplefilter("ignore", DeprecationWarning)  # They are for programmers.
             warnings.showwarning = _show_warning
             status = app(rest, prog_name="jaxbandit", standalone_mode=False) or 0
     except Exception as error:

@@ -21,14 +21,14 @@ def as_read(arms: Any, horizon: int, batch_size: Any) -> dict[str, Any]:
 
 def as_run(policies: Any, arms: Any, horizon: int, batch_size: Any) -> dict[str, Any]:
     """`as_read`, for policies that may set their own stages."""
-    from jaxbandit.model.sweep import Grid
+    from jaxbandit.model.sweep import Sweep
     from jaxbandit.risk.coverage import Coverage
 
     bandit = arms
     if isinstance(arms, jb.ParameterSet):
         coverage = Coverage(arms, jb.UCB(), horizon)
         bandit = coverage.bandit(coverage.lattice(3, 1))
-    grid = Grid(policies, bandit, jb.Schedule.of(horizon, batch_size))
+    grid = Sweep(policies, bandit, jb.Schedule.of(horizon, batch_size))
     return as_read(arms, horizon, grid.batch_size_run())
 
 

@@ -13,7 +13,7 @@ from scipy import optimize
 
 from jaxbandit.games.bayes import gap_strategy, gap_unit
 from jaxbandit.model.binding import bind
-from jaxbandit.model.lattices import stages_of
+from jaxbandit.model.lattices import lattice_of
 from jaxbandit.model.parameter_set import ParameterSet
 from jaxbandit.model.policy import Policy
 from jaxbandit.model.schedule import Schedule
@@ -72,7 +72,7 @@ class _Game:
 def solve(
     over: ParameterSet, schedule: Schedule, tolerance: float
 ) -> tuple[float, Policy, xr.DataArray]:
-    check_batches(stages_of(schedule), _MOST_BATCHES, "minimax on Gaussian arms")
+    check_batches(lattice_of(schedule), _MOST_BATCHES, "minimax on Gaussian arms")
     with progress_bar("solving"), contextlib.suppress(_ClosedError):
         game = _Game(over, schedule, tolerance)
         # Where the Bayes risk of two-point priors peaks, for many batches.

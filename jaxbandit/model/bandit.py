@@ -127,10 +127,10 @@ def of_family(family: str, means: Any, sd: Any) -> Bandit:
 
 
 def sd_of(family: str, sd: Any, arms: int) -> np.ndarray:
-    """Each arm's sd, from a user's `family` and optional `sd`."""
-    if family == "bernoulli" and sd is not None:
+    """Each arm's sd, from a user's `family` and `sd`, whose default is 1."""
+    if family == "bernoulli" and not np.isin(sd, [0.5, 1]).all():
         raise ValueError(f'sd={sd!r} needs family="gaussian"')
-    return of_family(family, np.zeros(arms), 1.0 if sd is None else sd).sd
+    return of_family(family, np.zeros(arms), sd).sd
 
 
 def _sd_per_arm(sd: Any, arms: int) -> np.ndarray:

@@ -28,7 +28,7 @@ class Rule:
     digest: str = ""
 
 
-class Setup(NamedTuple):
+class BoundPolicy(NamedTuple):
     """A pytree, so that new values in it need no new compilation."""
 
     policy: Policy
@@ -92,11 +92,11 @@ class Setup(NamedTuple):
 
 
 @jax.jit
-def _any_choice(setup: Setup) -> Choice:
-    """Only its shape is used. Under `jit` it is traced once for each kind of setup."""
-    counts = jnp.ones(setup.problem.arms, jnp.int32)
-    seen = Seen(setup.problem, counts, counts, counts[0], counts[0])
-    return setup.consult(seen, Noise(None, None), opening=False)
+def _any_choice(bound: BoundPolicy) -> Choice:
+    """Only its shape is used. Under `jit` it is traced once for each kind of policy."""
+    counts = jnp.ones(bound.problem.arms, jnp.int32)
+    seen = Seen(bound.problem, counts, counts, counts[0], counts[0])
+    return bound.consult(seen, Noise(None, None), opening=False)
 
 
 def bind(
@@ -107,7 +107,7 @@ def bind(
     *,
     whole: bool = True,
     rule: Rule | None = None,
-) -> Setup:
+) -> BoundPolicy:
     """Check that a policy suits the problem, and do its once-only work.
 
     Args:
@@ -121,8 +121,8 @@ def bind(
     problem = Problem(family, sd.astype(np.float32), own or schedule)
     prepared = jax.block_until_ready(policy.prepare(problem))  # Here Ctrl-C ends the wait.
     # A NumPy table could not be indexed by a traced number, and would be copied for every call.
-    setup = Setup(jax.device_put(narrow(trees.for_evaluation(policy))), problem, prepared)
-    return setup._replace(rule=rule or traced_rule(setup))
+    bound = BoundPolicy(jax.device_put(narrow(trees.for_evaluation(policy))), problem, prepared)
+    return bound._replace(rule=rule or traced_rule(bound))
 
 
 def own_schedule(policy: Policy, horizon: int, whole: bool) -> Schedule | None:
@@ -131,16 +131,16 @@ def own_schedule(policy: Policy, horizon: int, whole: bool) -> Schedule | None:
         return policy.schedule(horizon, whole)
 
 
-def traced_rule(setup: Setup) -> Rule:
-    if is_built_in(setup.policy):
+def traced_rule(bound: BoundPolicy) -> Rule:
+    if is_built_in(bound.policy):
         return Rule()
-    setup = narrow(setup)
-    policy, problem = setup.policy, setup.problem
+    bound = narrow(bound)
+    policy, problem = bound.policy, bound.problem
     wanted = policy.noise(problem)
     count: Any = np.int32(0)
     totals = np.zeros(problem.arms, np.int32 if problem.family == "bernoulli" else np.float32)
     inputs = {
-        "setup": setup,
+        "bound": bound,
         "counts": np.zeros(problem.arms, np.int32),
         "totals": totals,
         "step": count,
@@ -151,11 +151,11 @@ def traced_rule(setup: Setup) -> Rule:
     }
 
     def one_step(inputs: dict[str, Any]) -> Any:
-        setup, noise, outcome = (inputs.pop(name) for name in ("setup", "noise", "outcome"))
-        seen = Seen(setup.problem, **inputs)
-        start = setup.policy.init(setup.problem)
-        state = setup.policy.update(seen, setup.prepared, outcome) if setup.has_state else None
-        return setup.own_choice(seen, noise), start, state
+        bound, noise, outcome = (inputs.pop(name) for name in ("bound", "noise", "outcome"))
+        seen = Seen(bound.problem, **inputs)
+        start = bound.policy.init(bound.problem)
+        state = bound.policy.update(seen, bound.prepared, outcome) if bound.has_state else None
+        return bound.own_choice(seen, noise), start, state
 
     claims = policy.opens(problem), policy.shift_invariant, policy.alternates
     return Rule(digest(program_digest(one_step, inputs), *wanted, *claims))

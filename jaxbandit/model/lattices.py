@@ -6,13 +6,13 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxbandit.model.schedule import Schedule
-from jaxbandit.numerics.lattice import Stages, check_states, lattice_from
+from jaxbandit.numerics.lattice import Lattice, check_states, lattice_from
 
 
-def stages_of(schedule: Schedule, *, alternates: bool = False, opens: bool = True) -> Stages:
+def lattice_of(schedule: Schedule, *, alternates: bool = False, opens: bool = True) -> Lattice:
     """The lattice of a schedule. Real sizes, from `Schedule.staged`, may be traced."""
     if schedule.starts is not None and schedule.starts.dtype.kind == "f":
-        return _real_stages(schedule)
+        return _real_lattice(schedule)
     if schedule.starts is None:
         check_states(schedule.steps // 2 if alternates else schedule.steps**2)
     sizes = schedule.sizes()
@@ -30,10 +30,10 @@ def stages_of(schedule: Schedule, *, alternates: bool = False, opens: bool = Tru
     return lattice_from(*np.array(joined).T)
 
 
-def _real_stages(schedule: Schedule) -> Stages:
+def _real_lattice(schedule: Schedule) -> Lattice:
     """The lattice of unit steps, stretched to the real sizes."""
     looks, starts = schedule.looks, schedule.starts
-    unit = stages_of(Schedule(schedule.steps, starts=np.arange(schedule.steps + 1), looks=looks))
+    unit = lattice_of(Schedule(schedule.steps, starts=np.arange(schedule.steps + 1), looks=looks))
     size = jnp.diff(starts)[unit.step]
     return dataclasses.replace(
         unit,

@@ -9,19 +9,19 @@ import xarray as xr
 
 import jaxbandit
 from jaxbandit.model.parameter_set import regret_unit
-from jaxbandit.model.sweep import Grid
+from jaxbandit.model.sweep import Sweep
 from jaxbandit.utils import checks
 
 
-def labelled(grid: Grid, values: np.ndarray, *trailing: str) -> xr.Variable:
+def labelled(sweep: Sweep, values: np.ndarray, *trailing: str) -> xr.Variable:
     """An array [policies, points, *trailing] with the grid's dimensions."""
-    shaped = values.reshape(len(values), *grid.shape, *values.shape[2:])
-    variable = xr.Variable(("policy", *grid.axes, *trailing), shaped)
-    return variable if grid.labels else variable[0]
+    shaped = values.reshape(len(values), *sweep.shape, *values.shape[2:])
+    variable = xr.Variable(("policy", *sweep.axes, *trailing), shaped)
+    return variable if sweep.labels else variable[0]
 
 
 def dataset(
-    grid: Grid,
+    sweep: Sweep,
     regret: np.ndarray,
     regret_se: np.ndarray,
     pulls: np.ndarray,
@@ -30,28 +30,28 @@ def dataset(
     settings: Mapping[str, Any],
 ) -> xr.Dataset:
     """Label arrays of shape [policies, points], with arms or policies last where they apply."""
-    bandit, schedule = grid.bandit, grid.schedule
+    bandit, schedule = sweep.bandit, sweep.schedule
     unit = regret_unit(bandit.sd, schedule.horizon)
     result = xr.Dataset(
         {
-            "regret": labelled(grid, regret),
-            "regret_se": labelled(grid, regret_se),
-            "scaled_regret": labelled(grid, regret / unit),
-            "scaled_regret_se": labelled(grid, regret_se / unit),
-            "pulls": labelled(grid, pulls, "arm"),
-            "p_best": labelled(grid, p_best),
+            "regret": labelled(sweep, regret),
+            "regret_se": labelled(sweep, regret_se),
+            "scaled_regret": labelled(sweep, regret / unit),
+            "scaled_regret_se": labelled(sweep, regret_se / unit),
+            "pulls": labelled(sweep, pulls, "arm"),
+            "p_best": labelled(sweep, p_best),
         },
         coords={
-            **grid.axes,
+            **sweep.axes,
             "arm": np.arange(bandit.arms),
             "means": ((*bandit.axes, "arm"), bandit.means),
         },
         attrs={
-            "policies": "; ".join(map(repr, grid.policies)),
+            "policies": "; ".join(map(repr, sweep.policies)),
             "family": bandit.family,
             **({"sd": bandit.sd} if bandit.family == "gaussian" else {}),
             "horizon": schedule.horizon,
-            "batch_size": grid.batch_size_run(),
+            "batch_size": sweep.batch_size_run(),
             # Classic netCDF has no 64-bit integers.
             **{
                 name: str(value)
@@ -64,8 +64,8 @@ def dataset(
             "jax_version": jax.__version__,
         },
     )
-    if grid.labels:
-        result["difference"] = labelled(grid, regret[..., None] - regret.T, "versus")
-        result["difference_se"] = labelled(grid, difference_se, "versus")
-        result = result.assign_coords(policy=grid.labels, versus=grid.labels)
+    if sweep.labels:
+        result["difference"] = labelled(sweep, regret[..., None] - regret.T, "versus")
+        result["difference_se"] = labelled(sweep, difference_se, "versus")
+        result = result.assign_coords(policy=sweep.labels, versus=sweep.labels)
     return result

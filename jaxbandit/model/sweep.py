@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from jaxbandit.model.bandit import Bandit, check_bandit
-from jaxbandit.model.binding import Rule, Setup, bind, check_suits
+from jaxbandit.model.binding import BoundPolicy, Rule, bind, check_suits
 from jaxbandit.model.parameters import parameters, unchecked_replace
 from jaxbandit.model.policy import Policy, defines
 from jaxbandit.model.schedule import Schedule
@@ -21,7 +21,7 @@ _RESERVED = {"policy", "versus", "arm", "time", "quantile", "replication", "step
 _RESERVED |= {"regret", "pulls", "p_best", "difference"}
 
 
-class Grid:
+class Sweep:
     """Every point of a job, in the order parameters, bandit. Each policy runs at all of them.
 
     Attributes:
@@ -55,12 +55,12 @@ class Grid:
         means = self.means(points)
         return means.max(axis=-1, keepdims=True) - means
 
-    def setup(self, index: int, point: int) -> Setup:
+    def bound(self, index: int, point: int) -> BoundPolicy:
         """Policy `index` at one point."""
         policy, bandit = self.policy_at(index, point), self.bandit
-        setup = bind(policy, bandit.family, bandit.sd, self.schedule, rule=self._rules.get(index))
-        self._rules[index] = setup.rule
-        return setup
+        bound = bind(policy, bandit.family, bandit.sd, self.schedule, rule=self._rules.get(index))
+        self._rules[index] = bound.rule
+        return bound
 
     def policy_at(self, index: int, points: Any) -> Policy:
         """Policy `index` at one point, or with a value of each swept parameter for each point."""
@@ -72,9 +72,9 @@ class Grid:
     def batch_size_run(self) -> Any:
         """The batch size, or the stages, that the policies follow; in words if these differ."""
         each = [self._batch_size_of(index) for index in range(len(self.policies))]
-        if self.labels is None or all(np.array_equal(sizes, each[0]) for sizes in each):
+        shown = [np.asarray(sizes).tolist() for sizes in each]
+        if self.labels is None or all(sizes == shown[0] for sizes in shown):
             return each[0]
-        shown = (np.asarray(sizes).tolist() for sizes in each)
         return "; ".join(f"{a}: {b}" for a, b in zip(self.labels, shown, strict=True))
 
     def _batch_size_of(self, index: int) -> Any:

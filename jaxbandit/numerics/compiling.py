@@ -14,14 +14,24 @@ _CPU_OPTIONS = {
     "xla_cpu_experimental_ynn_fusion_type": "",
 }
 
+# Before 0.12, XLA has two code generators. The newer runs a simulation eight times as fast; the
+# older runs the recursions no slower, and compiles them in 60% of the time.
+_GENERATOR = "xla_cpu_use_fusion_emitters"
+if jax.__version_info__ < (0, 12):
+    _CPU_OPTIONS[_GENERATOR] = True
 
-def outermost_jit(function: Callable[..., Any], *static: str) -> Callable[..., Any]:
+
+def outermost_jit(
+    function: Callable[..., Any], *static: str, recursion: bool = False
+) -> Callable[..., Any]:
     @functools.cache
     def compiled(*options: tuple[str, Any]) -> Callable[..., Any]:
         return jax.jit(function, static_argnames=static, compiler_options=dict(options))
 
     def call(*arguments: Any, **keywords: Any) -> Any:
         options = _CPU_OPTIONS.copy()
+        if recursion and _GENERATOR in options:
+            options[_GENERATOR] = False
         try:
             # Ctrl-C ends this wait. It does not end the one in `np.asarray` or `jax.device_get`.
             return jax.block_until_ready(compiled(*options.items())(*arguments, **keywords))

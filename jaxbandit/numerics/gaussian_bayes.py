@@ -11,7 +11,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jaxbandit.numerics import mesh
-from jaxbandit.numerics.lattice import Stages
+from jaxbandit.numerics.lattice import Lattice
 
 #: The recursion's time grows with the square of this; at the limit it is about half a minute.
 MOST_BATCHES = 300
@@ -38,25 +38,25 @@ class Boundary(NamedTuple):
         ]
 
 
-def check_batches(stages: Stages, most: int, subject: str) -> None:
+def check_batches(lattice: Lattice, most: int, subject: str) -> None:
     """Refuse more states than `most` equal batches have."""
-    if stages.first.size > (most + 1) ** 2:
+    if lattice.first.size > (most + 1) ** 2:
         raise ValueError(
             f"the limit of {subject} is {most} equal batches, and fewer of different sizes; got "
-            f"{len(stages.step) + 1:,}. Use fewer batches, with a larger batch size: 50 already "
+            f"{len(lattice.step) + 1:,}. Use fewer batches, with a larger batch size: 50 already "
             "lose only 2% more than single items"
         )
 
 
 @jax.jit
-def bayes_boundary(stages: Stages, sd: Array, gaps: Array, weights: Array) -> Boundary:
-    """The Bayes strategy for every stage after the opening one."""
-    check_batches(stages, MOST_BATCHES, "the Bayes recursion")
-    if len(stages.step) == 1:
+def bayes_boundary(lattice: Lattice, sd: Array, gaps: Array, weights: Array) -> Boundary:
+    """The Bayes strategy for every stride after the opening one."""
+    check_batches(lattice, MOST_BATCHES, "the Bayes recursion")
+    if len(lattice.step) == 1:
         return Boundary(jnp.zeros((1, 2), jnp.float32), jnp.zeros((1, 2), jnp.float32))
-    spread, kernel = mesh.spreads(stages, sd)
+    spread, kernel = mesh.spreads(lattice, sd)
     # With more batches each matters less, and its effect must stay above the mesh's error.
-    panels = min(max(8, round(1.8 * len(stages.step) ** 0.5)), 24)
+    panels = min(max(8, round(1.8 * len(lattice.step) ** 0.5)), 24)
     # The loss per unit share of choosing each arm, by gap.
     losses = weights * jnp.maximum(jnp.stack([-gaps, gaps]), 0)
 
@@ -98,10 +98,10 @@ def bayes_boundary(stages: Stages, sd: Array, gaps: Array, weights: Array) -> Bo
         limit, now = jax.vmap(solve, (0, 1, None, 0))(spread, kernel, share, reached)
         return now, limit
 
-    width, count = stages.first.shape[1], 2 * panels
+    width, count = lattice.first.shape[1], 2 * panels
     edges = jnp.broadcast_to(jnp.arange(count + 1, dtype=jnp.float32), (width, count + 1))
     end = edges, jnp.zeros((width, 4 * count + 1), jnp.float32)
-    shares = (stages.more[1:] / stages.items[-1]).astype(jnp.float32)
-    layers = spread[:-1], kernel, shares, stages.children[1:]
+    shares = (lattice.more[1:] / lattice.items[-1]).astype(jnp.float32)
+    layers = spread[:-1], kernel, shares, lattice.children[1:]
     _, limits = lax.scan(earlier, end, layers, reverse=True)
-    return Boundary(stages.first[1:-1], limits)
+    return Boundary(lattice.first[1:-1], limits)

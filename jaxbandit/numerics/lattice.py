@@ -12,20 +12,20 @@ MOST_STATES = 5_000_000
 
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True)
-class Stages:
-    """A stage gives `more` items to the arm chosen and `less` to the other.
+class Lattice:
+    """A stride gives `more` items to the arm chosen and `less` to the other.
 
     Usually it is one step, with `less` zero. Steps in which the policy is known to alternate are
-    joined, since no decision lies between them. Layer i holds the states before stage i, sorted
+    joined, since no decision lies between them. Layer i holds the states before stride i, sorted
     by the first arm's count and padded with copies of the last.
 
     Attributes:
-        step, more, less: [stages]; `step` is the stage's first.
+        step, more, less: [strides]; `step` is the stride's first.
         items: [layers], the items so far.
         first: [layers, width], the first arm's count.
-        children: [stages, 2, width], the state reached by choosing each arm.
-        parents: [stages, 2, width], the reverse: where each state comes from, or -1.
-        even: The number of leading stages that treat both arms alike.
+        children: [strides, 2, width], the state reached by choosing each arm.
+        parents: [strides, 2, width], the reverse: where each state comes from, or -1.
+        even: The number of leading strides that treat both arms alike.
     """
 
     step: Any
@@ -44,7 +44,7 @@ class Stages:
 
     @property
     def moves(self) -> Any:
-        """[stages, 2, 2]: for each choice, the items that each arm gets."""
+        """[strides, 2, 2]: for each choice, the items that each arm gets."""
         return jnp.stack([self.more, self.less, self.less, self.more], axis=-1).reshape(-1, 2, 2)
 
 
@@ -56,7 +56,7 @@ def check_states(states: int) -> None:
         )
 
 
-def lattice_from(step: np.ndarray, more: np.ndarray, less: np.ndarray) -> Stages:
+def lattice_from(step: np.ndarray, more: np.ndarray, less: np.ndarray) -> Lattice:
     layers = [np.zeros(1, np.int64)]
     for gains in zip(more, less, strict=True):
         layer = layers[-1]
@@ -68,11 +68,11 @@ def lattice_from(step: np.ndarray, more: np.ndarray, less: np.ndarray) -> Stages
     first = np.stack([layer[np.minimum(np.arange(width), len(layer) - 1)] for layer in layers])
     children = np.zeros((len(step), 2, width), np.int32)
     parents = np.full_like(children, -1)
-    for stage, gains in enumerate(zip(more, less, strict=True)):
-        children[stage] = np.searchsorted(layers[stage + 1], np.add.outer(gains, first[stage]))
-        real = len(layers[stage])
-        parents[stage, [[0], [1]], children[stage, :, :real]] = np.arange(real)
+    for stride, gains in enumerate(zip(more, less, strict=True)):
+        children[stride] = np.searchsorted(layers[stride + 1], np.add.outer(gains, first[stride]))
+        real = len(layers[stride])
+        parents[stride, [[0], [1]], children[stride, :, :real]] = np.arange(real)
     items = np.r_[0, np.cumsum(more + less)]
     even = int(np.argmin(np.r_[more == less, False]))
-    stages = Stages(step, more, less, items, first, children, parents, even)
-    return jax.tree.map(lambda array: array.astype(np.int32), stages)
+    lattice = Lattice(step, more, less, items, first, children, parents, even)
+    return jax.tree.map(lambda array: array.astype(np.int32), lattice)

@@ -15,7 +15,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxbandit.numerics.lattice import Stages
+from jaxbandit.numerics.lattice import Lattice
 from jaxbandit.numerics.samplers import scaled_tail
 
 _LOBATTO_NODES = np.array([-1, -np.sqrt(3 / 7), 0, np.sqrt(3 / 7), 1])
@@ -29,11 +29,11 @@ _WIDE = 1.3
 _PROBES = 16
 
 
-def spreads(stages: Stages, sd: Array) -> tuple[Array, Array]:
+def spreads(lattice: Lattice, sd: Array) -> tuple[Array, Array]:
     """The sd of d in each state from layer 1 on, and of its change under each choice made there."""
-    counts = stages.counts[1:].astype(jnp.float32)
-    variance = sd**2 / jnp.mean(sd**2) * stages.items[-1] / counts
-    moves = stages.moves[1:, :, None].astype(jnp.float32)
+    counts = lattice.counts[1:].astype(jnp.float32)
+    variance = sd**2 / jnp.mean(sd**2) * lattice.items[-1] / counts
+    moves = lattice.moves[1:, :, None].astype(jnp.float32)
     change = (variance[:-1, None] * moves / (counts[:-1, None] + moves)).sum(-1)
     tau = variance.sum(-1)
     return jnp.sqrt(tau), jnp.sqrt(change + 1e-12 * tau[:-1, None])

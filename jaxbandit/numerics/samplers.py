@@ -2,7 +2,7 @@
 
 Rejection sampling would need loops of unknown length, which stall vector lanes and make a GPU
 wait for its host. Inversion also is monotone, so neighbouring grid points share their luck.
-tools/fit_quantiles.py fits the polynomials.
+tools/fit_samplers.py fits the polynomials.
 """
 
 from collections.abc import Sequence

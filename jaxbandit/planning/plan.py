@@ -53,10 +53,10 @@ def plan(
         worst = worst_case(policy, experiment.possible, horizon=items, seed=seed)
         alternatives = comparing.result()
 
-    setup = bind(policy, "gaussian", experiment.approximation.sd, Schedule.of(items))
-    starts, screening = np.asarray(setup.problem.schedule.starts), 2 * setup.problem.schedule.looks
+    bound = bind(policy, "gaussian", experiment.approximation.sd, Schedule.of(items))
+    starts, screening = np.asarray(bound.problem.schedule.starts), 2 * bound.problem.schedule.looks
     batches = [size for size in np.diff(starts[screening:]).tolist() if size]
-    limits = np.asarray(setup.prepared.limit, np.float64).round(4) + 0.0
+    limits = np.asarray(bound.prepared.limit, np.float64).round(4) + 0.0
     examples = _losses(experiment, policy, _example_gaps(experiment), seed)
     return Plan(
         experiment=experiment,

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxbandit.model.lattices import stages_of
+from jaxbandit.model.lattices import lattice_of
 from jaxbandit.model.param import param
 from jaxbandit.model.policy import Choice, Noise, Policy
 from jaxbandit.model.schedule import Schedule
@@ -54,7 +54,7 @@ class GapBayes(Policy):
 
     def prepare(self, problem: Problem) -> Boundary:
         prior = (jnp.asarray(part, jnp.float32) for part in (self.gaps, self.weights))
-        return bayes_boundary(stages_of(problem.schedule), problem.sd, *prior)
+        return bayes_boundary(lattice_of(problem.schedule), problem.sd, *prior)
 
     def choose(self, seen: Seen, prepared: Boundary, noise: Noise) -> Choice:
         return Choice(_bayes_scores(seen, prepared, seen.step - 2))
@@ -123,7 +123,7 @@ class Adaptive(Policy, kw_only=True):
 
 def two_point_boundary(schedule: Schedule, sd: Any, gap: Any) -> Boundary:
     signs = np.array([-1, 1], np.float32)
-    return bayes_boundary(stages_of(schedule), sd, signs * gap, np.full(2, 0.5, np.float32))
+    return bayes_boundary(lattice_of(schedule), sd, signs * gap, np.full(2, 0.5, np.float32))
 
 
 def z_score(seen: Seen) -> Array:

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxbandit.model.binding import Setup
+from jaxbandit.model.binding import BoundPolicy
 from jaxbandit.model.policy import Noise
 from jaxbandit.model.schedule import Schedule
 from jaxbandit.model.seen import Seen
@@ -17,10 +17,10 @@ from jaxbandit.model.seen import Seen
 _MOST_ITEMS = 4000
 
 
-def until_certain_commitment(setup: Setup) -> Schedule | None:
+def until_certain_commitment(bound: BoundPolicy) -> Schedule | None:
     """The steps up to that one, and then a single item in which to make the commitment."""
-    schedule = setup.problem.schedule
-    if not (setup.policy.alternates and setup.commits):
+    schedule = bound.problem.schedule
+    if not (bound.policy.alternates and bound.commits):
         return None
     steps = np.arange(min(int(schedule.steps), 2 * _MOST_ITEMS + 1))
     starts = np.asarray(schedule.items_before(steps))
@@ -33,19 +33,19 @@ def until_certain_commitment(setup: Setup) -> Schedule | None:
         return None
     # Equal totals are the hardest case for any sensible rule, and quick to try at every step.
     at, each = np.array(level, np.int32).T
-    for step, count in np.array(level)[np.asarray(_commits(setup, at, each, each // 2, each // 2))]:
+    for step, count in np.array(level)[np.asarray(_commits(bound, at, each, each // 2, each // 2))]:
         first, second = np.ogrid[: count + 1, : count + 1]
-        if _commits(setup, step, count, first, second).all():
+        if _commits(bound, step, count, first, second).all():
             return Schedule.of(2 * count + 1, np.diff(np.r_[starts[: step + 1], 2 * count + 1]))
         break
     return None
 
 
 @jax.jit
-def _commits(setup: Setup, *states: Array) -> Array:
+def _commits(bound: BoundPolicy, *states: Array) -> Array:
     def one(step: Array, count: Array, *totals: Array) -> Array:
-        seen = Seen(setup.problem, jnp.stack([count, count]), jnp.stack(totals), step, 2 * count)
-        commit = setup.consult(seen, Noise(None, None), opening=False).commit
+        seen = Seen(bound.problem, jnp.stack([count, count]), jnp.stack(totals), step, 2 * count)
+        commit = bound.consult(seen, Noise(None, None), opening=False).commit
         assert commit is not None
         return commit > 0
 

@@ -9,7 +9,7 @@ from jaxbandit.model import results
 from jaxbandit.model.bandit import Bandit
 from jaxbandit.model.policy import Policy
 from jaxbandit.model.schedule import Schedule
-from jaxbandit.model.sweep import Grid, Policies, following
+from jaxbandit.model.sweep import Policies, Sweep, following
 from jaxbandit.recursion.recursions import Recursion, recursion_for
 from jaxbandit.utils.progress import progress_bar
 
@@ -21,31 +21,31 @@ def exact(policy: Policies, bandit: Bandit, *, horizon: int, batch_size: Any = 1
     policy must also be shift-invariant, with one switch between the arms. Anything else, and any
     job too large, raises a ValueError that points to `simulate`.
     """
-    grid = Grid(policy, bandit, Schedule.of(horizon, batch_size))
-    spans = [points_per_pass(each, bandit) for each in grid.policies]
+    sweep = Sweep(policy, bandit, Schedule.of(horizon, batch_size))
+    spans = [points_per_pass(each, bandit) for each in sweep.policies]
     # Every policy is vetted before any is run.
     vetted = [
-        recursion_for(grid.setup(i, 0), runs=grid.size // span) for i, span in enumerate(spans)
+        recursion_for(sweep.bound(i, 0), runs=sweep.size // span) for i, span in enumerate(spans)
     ]
     passes = [
-        (i, start, span) for i, span in enumerate(spans) for start in range(0, grid.size, span)
+        (i, start, span) for i, span in enumerate(spans) for start in range(0, sweep.size, span)
     ]
-    share, lead = np.empty((2, len(spans), grid.size))
+    share, lead = np.empty((2, len(spans), sweep.size))
     with progress_bar("evaluating", len(passes) if len(passes) > 1 else None) as meter:
         for index, start, span in passes:
             points = np.arange(start, start + span)
-            recursion = recursion_for(grid.setup(index, start)) if start else vetted[index]
+            recursion = recursion_for(sweep.bound(index, start)) if start else vetted[index]
             share[index, points], lead[index, points] = checked_worse_arm(
-                recursion, grid.means(points)
+                recursion, sweep.means(points)
             )
             meter.advance()
 
-    means = grid.means(np.arange(grid.size))
+    means = sweep.means(np.arange(sweep.size))
     gap = means[:, 0] - means[:, 1]
-    horizon = grid.schedule.horizon
+    horizon = sweep.schedule.horizon
     first = horizon * np.where(gap < 0, share, 1 - share)
     return results.dataset(
-        grid,
+        sweep,
         regret=np.abs(gap) * share * horizon,
         regret_se=np.zeros_like(share),
         pulls=np.stack([first, horizon - first], axis=-1),

@@ -15,12 +15,12 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxbandit.model.binding import Setup
+from jaxbandit.model.binding import BoundPolicy
 from jaxbandit.model.picking import leaders, two_chances
 from jaxbandit.model.policy import Noise
 from jaxbandit.model.seen import Seen
 from jaxbandit.numerics.lanes import map_lanes
-from jaxbandit.numerics.lattice import Stages
+from jaxbandit.numerics.lattice import Lattice
 
 _LOG_ZERO = -1e9
 
@@ -38,9 +38,9 @@ class Given(NamedTuple):
 
 
 class Phase(NamedTuple):
-    """The stages from `start` to `stop`, run on arrays [width, side, side].
+    """The strides from `start` to `stop`, run on arrays [width, side, side].
 
-    With `single`, no stage gives an arm more than one item, which needs no inner loop.
+    With `single`, no stride gives an arm more than one item, which needs no inner loop.
     """
 
     start: int
@@ -49,37 +49,39 @@ class Phase(NamedTuple):
     side: int
     single: bool
 
-    def work(self, stages: Stages) -> float:
-        passes = 2.0 * (stages.more + stages.less)[self.start : self.stop] + 4
+    def work(self, lattice: Lattice) -> float:
+        passes = 2.0 * (lattice.more + lattice.less)[self.start : self.stop] + 4
         return self.width * self.side**2 * passes.sum()
 
 
-def phases(stages: Stages, growing: bool) -> tuple[Phase, ...]:
-    """With `growing`, early stages use smaller arrays: a third of the work, but more to compile."""
-    count = len(stages.step)
-    cuts = {0, stages.even, count} | {round(count * share) for share in (0.5, 0.75) if growing}
+def phases(lattice: Lattice, growing: bool) -> tuple[Phase, ...]:
+    """With `growing`, early strides use smaller arrays: a third of the work, but more to compile."""
+    count = len(lattice.step)
+    cuts = {0, lattice.even, count} | {round(count * share) for share in (0.5, 0.75) if growing}
     return tuple(
         Phase(
             start,
             stop,
-            width=len(np.unique(stages.first[stop])),
-            side=int(stages.first[stop].max()) + 1,
-            single=bool(stages.more[start:stop].max() == 1),
+            width=len(np.unique(lattice.first[stop])),
+            side=int(lattice.first[stop].max()) + 1,
+            single=bool(lattice.more[start:stop].max() == 1),
         )
         for start, stop in itertools.pairwise(sorted(cuts))
     )
 
 
-def given_totals(setup: Setup, stages: Stages, phases: tuple[Phase, ...], arm: int = 0) -> Given:
-    """Follow a policy through its stages. With `arm=1`, `Given` is about the second arm."""
-    horizon = stages.items[-1].astype(jnp.float32)
+def given_totals(
+    bound: BoundPolicy, lattice: Lattice, phases: tuple[Phase, ...], arm: int = 0
+) -> Given:
+    """Follow a policy through the lattice. With `arm=1`, `Given` is about the second arm."""
+    horizon = lattice.items[-1].astype(jnp.float32)
 
     def decide(step: Array, counts: Array, alive: Array, ended: Given) -> tuple[Any, Given]:
         """The paths that go on with each arm; those that commit join the ended ones."""
 
         def consult(totals: Array) -> Any:
-            seen = Seen(setup.problem, counts, totals, step, counts.sum())
-            return setup.consult(seen, Noise(None, None), opening=(counts == 0).any())
+            seen = Seen(bound.problem, counts, totals, step, counts.sum())
+            return bound.consult(seen, Noise(None, None), opening=(counts == 0).any())
 
         choice = jax.vmap(lambda row: map_lanes(consult, row), 1, -2)(
             jnp.indices(alive.shape, jnp.int32)
@@ -95,14 +97,14 @@ def given_totals(setup: Setup, stages: Stages, phases: tuple[Phase, ...], arm: i
         going_on = [jnp.where(choice.commit > 0, 0, path) for path in paths]
         return going_on, Given(ended.share + share, ended.lead + to_it)
 
-    def even_stage(single: bool, carry: Any, stage: Any) -> tuple[Any, None]:
-        step, counts, moves, _ = stage
+    def even_stride(single: bool, carry: Any, stride: Any) -> tuple[Any, None]:
+        step, counts, moves, _ = stride
         paths, ended = decide(step, counts[0], *jax.tree.map(lambda array: array[0], carry))
         moved = _draw((paths[0] + paths[1], ended), counts[0], (1, 1) if single else moves[0])
         return jax.tree.map(lambda array: array[None], moved), None
 
-    def uneven_stage(single: bool, carry: Any, stage: Any) -> tuple[Any, None]:
-        step, counts, moves, parents = stage
+    def uneven_stride(single: bool, carry: Any, stride: Any) -> tuple[Any, None]:
+        step, counts, moves, parents = stride
         paths, ended = jax.vmap(decide, (None, 0, 0, 0))(step, counts, *carry)
 
         def arrive(arm: int, arrays: Any) -> Any:
@@ -112,7 +114,7 @@ def given_totals(setup: Setup, stages: Stages, phases: tuple[Phase, ...], arm: i
             return jax.tree.map(lambda array: jnp.where(exists, array[parents[arm]], 0), moved)
 
         # Ended paths need only follow some route to the last layer.
-        ended = arrive(0, ended) if setup.commits else ended
+        ended = arrive(0, ended) if bound.commits else ended
         return (arrive(0, paths[0]) + arrive(1, paths[1]), ended), None
 
     one = jnp.ones((1, 1, 1), jnp.float32)
@@ -122,11 +124,16 @@ def given_totals(setup: Setup, stages: Stages, phases: tuple[Phase, ...], arm: i
             (0, new - old) for new, old in zip((width, side, side), carry[0].shape, strict=True)
         ]
         carry = jax.tree.map(functools.partial(jnp.pad, pad_width=padding), carry)
-        inputs = stages.step, stages.counts[:, :width], stages.moves, stages.parents[..., :width]
-        stage = functools.partial(even_stage if stop <= stages.even else uneven_stage, single)
-        carry, _ = lax.scan(stage, carry, tuple(each[start:stop] for each in inputs))
+        inputs = (
+            lattice.step,
+            lattice.counts[:, :width],
+            lattice.moves,
+            lattice.parents[..., :width],
+        )
+        stride = functools.partial(even_stride if stop <= lattice.even else uneven_stride, single)
+        carry, _ = lax.scan(stride, carry, tuple(each[start:stop] for each in inputs))
     alive, ended = carry
-    counts = stages.counts[-1].T[..., None, None]
+    counts = lattice.counts[-1].T[..., None, None]
     lead = leaders(counts, jnp.indices(alive.shape[1:], jnp.int32)[:, None])[arm]
     return Given(ended.share + alive * (counts[arm] / horizon), ended.lead + alive * lead)
 

@@ -11,12 +11,12 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxbandit.model.binding import Setup
+from jaxbandit.model.binding import BoundPolicy
 from jaxbandit.model.picking import chances
 from jaxbandit.model.policy import Noise
 from jaxbandit.model.seen import Seen
 from jaxbandit.numerics import mesh
-from jaxbandit.numerics.lattice import Stages
+from jaxbandit.numerics.lattice import Lattice
 
 _NO_NOISE = Noise(None, None)
 
@@ -41,24 +41,26 @@ class _Layer(NamedTuple):
     regular: Array
 
 
-def totals(setup: Setup, stages: Stages, gaps: Array, panels: int) -> Totals:
-    """Follow a policy through its stages at these scaled gaps, with `panels` beside each break."""
+def totals(bound: BoundPolicy, lattice: Lattice, gaps: Array, panels: int) -> Totals:
+    """Follow a policy through its strides at these scaled gaps, with `panels` beside each break."""
     # Probability must be conserved, and at a gap of zero all of it is on the mesh.
     gaps = jnp.concatenate([gaps, jnp.zeros(1, gaps.dtype)])
-    spread, kernel = mesh.spreads(stages, setup.problem.sd)
-    horizon = stages.items[-1].astype(jnp.float32)
-    moves = jnp.concatenate([stages.moves[1:], jnp.zeros((1, 2, 2), stages.moves.dtype)]) / horizon
+    spread, kernel = mesh.spreads(lattice, bound.problem.sd)
+    horizon = lattice.items[-1].astype(jnp.float32)
+    moves = (
+        jnp.concatenate([lattice.moves[1:], jnp.zeros((1, 2, 2), lattice.moves.dtype)]) / horizon
+    )
     kernel = jnp.concatenate([kernel, jnp.broadcast_to(spread[-1], (1, 2, spread.shape[1]))])
     arrival = jnp.concatenate([jnp.zeros_like(kernel[:1]), kernel[:-1]])
-    steps = jnp.append(stages.step[1:], setup.problem.schedule.steps)
+    steps = jnp.append(lattice.step[1:], bound.problem.schedule.steps)
 
     def advance(carry: Any, inputs: Any) -> tuple[Any, Totals]:
         before, reach = carry
         step, items, counts, spread, arrival, parents, moves = inputs
-        opened = items == stages.items[1]
+        opened = items == lattice.items[1]
         arrival = jnp.where(opened, spread, jnp.take_along_axis(arrival, parents, axis=1))
         finest = jnp.where(parents >= 0, arrival, spread).min(axis=0)
-        layer = jax.vmap(functools.partial(_survey, setup, panels, step, items))(
+        layer = jax.vmap(functools.partial(_survey, bound, panels, step, items))(
             counts, spread, finest
         )
 
@@ -76,8 +78,8 @@ def totals(setup: Setup, stages: Stages, gaps: Array, panels: int) -> Totals:
         reliable = layer.regular.all() & _tails_hold(layer, reach, moves)
         return (layer, reach), Totals(shares, mass[:, 2:], jnp.where(reliable, 0, jnp.nan))
 
-    inputs = steps, stages.items[1:], stages.counts[1:], spread, arrival, stages.parents, moves
-    width, count = spread.shape[1], 2 * panels * (3 if setup.commits else 1)
+    inputs = steps, lattice.items[1:], lattice.counts[1:], spread, arrival, lattice.parents, moves
+    width, count = spread.shape[1], 2 * panels * (3 if bound.commits else 1)
     blank = _Layer(
         jnp.tile(jnp.arange(count + 1, dtype=jnp.float32), (width, 1)),
         jnp.zeros((width, 4, count), jnp.float32),
@@ -85,13 +87,13 @@ def totals(setup: Setup, stages: Stages, gaps: Array, panels: int) -> Totals:
     )
     start = blank, jax.vmap(mesh.nodes)(blank.edges)
     _, each = lax.scan(advance, start, inputs)
-    shares = each.shares.sum(axis=0) + stages.items[1] / horizon / 2
+    shares = each.shares.sum(axis=0) + lattice.items[1] / horizon / 2
     leak = jnp.abs(shares[-1].sum() - 1) + each.leak.sum()
     return Totals(shares[:-1], each.leads.sum(axis=0)[:-1], leak)
 
 
 def _survey(
-    setup: Setup,
+    bound: BoundPolicy,
     panels: int,
     step: Array,
     items: Array,
@@ -103,7 +105,7 @@ def _survey(
 
     At the horizon, naming the leader counts as committing to it.
     """
-    problem = setup.problem
+    problem = bound.problem
     over = step >= problem.schedule.steps
     unit = jnp.sqrt(jnp.mean(problem.sd**2) / jnp.asarray(problem.horizon, jnp.float32))
     signs = jnp.array([0.5, -0.5], jnp.float32)
@@ -114,7 +116,7 @@ def _survey(
     def margin(which: Array, d: Array) -> Array:
         """Rises through zero at the switch (0), or at a commitment limit on either side (+-1)."""
         at = jnp.where(which == 0, d, which * jnp.maximum(d, 0))
-        choice = setup.policy.choose(seen(at), setup.prepared, _NO_NOISE)
+        choice = bound.policy.choose(seen(at), bound.prepared, _NO_NOISE)
         lead = (choice.scores[0] - choice.scores[1]).astype(jnp.float32)
         if choice.commit is None:
             return lead
@@ -125,7 +127,7 @@ def _survey(
         zero, found = mesh.crossing(function, jnp.float32(0), spread, reach=1e4, rounds=4)
         return jnp.where(which < 0, -1, 1) * jnp.where(found, zero, 2 * spread * jnp.abs(which))
 
-    commits = setup.commits
+    commits = bound.commits
     breaks = jax.vmap(zero_of)(jnp.array([-1, 0, 1] if commits else [0], jnp.float32))
     if commits:
         # Where even d = 0 commits, the only switch is between the leaders.
@@ -135,7 +137,7 @@ def _survey(
     edges = jnp.where(over & (jnp.arange(len(edges)) == jnp.abs(edges).argmin()), 0, edges)
 
     def act(d: Array) -> Array:
-        choice = setup.consult(seen(d), _NO_NOISE, opening=False)
+        choice = bound.consult(seen(d), _NO_NOISE, opening=False)
         leader = (d * signs > 0).astype(jnp.float32)
         ends = over if choice.commit is None else over | (choice.commit > 0)
         return jnp.concatenate([jnp.where(ends, 0, chances(choice)), ends * leader])

@@ -8,8 +8,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxbandit.model.binding import Setup, unusable_choice
-from jaxbandit.model.lattices import stages_of
+from jaxbandit.model.binding import BoundPolicy, unusable_choice
+from jaxbandit.model.lattices import lattice_of
 from jaxbandit.model.schedule import Schedule
 from jaxbandit.numerics.compiling import outermost_jit
 from jaxbandit.numerics.precision import narrow
@@ -22,7 +22,7 @@ MOST_WORK = 3e11
 # What a pass costs on the host, however small it is.
 _PASS_WORK = 1e6
 #: Past this, the Gaussian recursion's rounding adds up to more than 3e-4 in scaled regret.
-MOST_STAGES = 50_000
+MOST_STRIDES = 50_000
 _WORST_LEAK = 1e-3
 _FINEST = 32
 _GAPS_PER_PASS = 127
@@ -48,24 +48,24 @@ class Recursion:
 
     work: float
 
-    def __init__(self, setup: Setup, pure: bool, schedule: Schedule | None = None) -> None:
-        self.name, self._pure = type(setup.policy).__name__, pure
-        if setup.problem.arms != 2:
-            raise NotExactError(f"exact evaluation needs two arms, got {setup.problem.arms}")
-        if setup.has_noise or setup.has_state:
+    def __init__(self, bound: BoundPolicy, pure: bool, schedule: Schedule | None = None) -> None:
+        self.name, self._pure = type(bound.policy).__name__, pure
+        if bound.problem.arms != 2:
+            raise NotExactError(f"exact evaluation needs two arms, got {bound.problem.arms}")
+        if bound.has_noise or bound.has_state:
             raise NotExactError(
                 f"{self.name} has noise or state of its own, which exact cannot follow"
             )
-        policy, problem = setup.policy, setup.problem
+        policy, problem = bound.policy, bound.problem
         try:
-            self.stages = stages_of(
+            self.lattice = lattice_of(
                 schedule or problem.schedule,
                 alternates=policy.alternates,
                 opens=policy.opens(problem),
             )
         except ValueError as error:
             raise _TooLargeError(str(error).partition(";")[0]) from None
-        self.setup = narrow(setup)
+        self.bound = narrow(bound)
 
     def worse_arm(self, means: np.ndarray) -> tuple[Array, Array]:
         """At [points, 2] means: the worse arm's share of the items, and its chance of leading.
@@ -85,26 +85,26 @@ class Recursion:
 class OnDifference(Recursion):
     """A shift-invariant rule on two Gaussian arms."""
 
-    def __init__(self, setup: Setup, pure: bool) -> None:
-        super().__init__(setup, pure)
-        if not (setup.policy.shift_invariant and setup.policy.opens(setup.problem)):
+    def __init__(self, bound: BoundPolicy, pure: bool) -> None:
+        super().__init__(bound, pure)
+        if not (bound.policy.shift_invariant and bound.policy.opens(bound.problem)):
             raise NotExactError(
                 "on Gaussian arms exact needs a shift-invariant policy with an opening round, "
                 f"which {self.name} is not"
             )
-        if len(self.stages.step) > MOST_STAGES:
+        if len(self.lattice.step) > MOST_STRIDES:
             raise NotExactError(
-                f"the recursion would take {len(self.stages.step):,} stages, "
-                f"and the limit is {MOST_STAGES:,}"
+                f"the recursion would take {len(self.lattice.step):,} strides, "
+                f"and the limit is {MOST_STRIDES:,}"
             )
-        # Three breaks need fewer panels each than one does. Over many stages, errors add up.
-        panels, many, cost = (4, 1000, 4000.0) if setup.commits else (8, 64, 160.0)
-        self._panels = panels if len(self.stages.step) <= many else 2 * panels
-        self.work = self.stages.first.size * self._panels**2 * cost
+        # Three breaks need fewer panels each than one does. Over many strides, errors add up.
+        panels, many, cost = (4, 1000, 4000.0) if bound.commits else (8, 64, 160.0)
+        self._panels = panels if len(self.lattice.step) <= many else 2 * panels
+        self.work = self.lattice.first.size * self._panels**2 * cost
 
     def worse_arm(self, means: np.ndarray) -> tuple[Array, Array]:
-        problem = self.setup.problem
-        if len(self.stages.step) == 1 and not self.stages.less[0] > 0:
+        problem = self.bound.problem
+        if len(self.lattice.step) == 1 and not self.lattice.less[0] > 0:
             half = jnp.full(len(means), 0.5)  # A single batch goes to either arm, which then leads.
             return half, half
         scale = np.sqrt(float(problem.horizon) / np.mean(np.float64(problem.sd) ** 2))
@@ -126,10 +126,10 @@ class OnDifference(Recursion):
 
     def _totals(self, gaps: np.ndarray) -> on_difference.Totals:
         run = self._compiled(on_difference.totals, "panels")
-        # Rounding leaks a little at every stage, which a finer mesh would not mend.
-        tolerance = 5e-5 + 2e-8 * len(self.stages.step)
+        # Rounding leaks a little at every stride, which a finer mesh would not mend.
+        tolerance = 5e-5 + 2e-8 * len(self.lattice.step)
         while True:
-            totals = run(self.setup, self.stages, gaps, panels=self._panels)
+            totals = run(self.bound, self.lattice, gaps, panels=self._panels)
             if self._pure or self._panels == _FINEST or not totals.leak > tolerance:
                 return totals
             self._panels *= 2
@@ -144,13 +144,13 @@ class OnDifference(Recursion):
 class OnCounts(Recursion):
     """Any rule on two Bernoulli arms."""
 
-    def __init__(self, setup: Setup, pure: bool, schedule: Schedule | None = None) -> None:
-        if isinstance(setup.problem.schedule.starts, jax.core.Tracer):
+    def __init__(self, bound: BoundPolicy, pure: bool, schedule: Schedule | None = None) -> None:
+        if isinstance(bound.problem.schedule.starts, jax.core.Tracer):
             raise traced_stages()
-        super().__init__(setup, pure, schedule)
+        super().__init__(bound, pure, schedule)
         self._given: dict[int, on_counts.Given] = {}
-        stages = self.stages
-        self._phases = on_counts.phases(stages, growing=False)
+        lattice = self.lattice
+        self._phases = on_counts.phases(lattice, growing=False)
         self._side = self._phases[-1].side
         if (cells := self._phases[-1].width * self._side**2) > MOST_CELLS:
             raise _TooLargeError(
@@ -158,9 +158,9 @@ class OnCounts(Recursion):
                 f"and the limit is {MOST_CELLS:.0e}"
             )
         # A pure function is there to be called many times, so it repays compilation sooner.
-        if sum(phase.work(stages) for phase in self._phases) > (1e8 if pure else 3e9):
-            self._phases = on_counts.phases(stages, growing=True)
-        self.work = sum(phase.work(stages) for phase in self._phases)
+        if sum(phase.work(lattice) for phase in self._phases) > (1e8 if pure else 3e9):
+            self._phases = on_counts.phases(lattice, growing=True)
+        self.work = sum(phase.work(lattice) for phase in self._phases)
 
     def worse_arm(self, means: np.ndarray) -> tuple[Array, Array]:
         numpy, first_worse = jnp if self._pure else np, means[:, 0] < means[:, 1]
@@ -168,12 +168,12 @@ class OnCounts(Recursion):
         return numpy.where(first_worse, share, 1 - share), numpy.where(first_worse, lead, 1 - lead)
 
     def _of_arm(self, arm: int, means: np.ndarray) -> Any:
-        """[2, points]: an arm's share of the stages' items, and its chance of leading."""
+        """[2, points]: an arm's share of the strides' items, and its chance of leading."""
         if arm not in self._given:
             run = self._compiled(on_counts.given_totals, "phases", "arm")
-            self._given[arm] = run(self.setup, self.stages, phases=self._phases, arm=arm)
+            self._given[arm] = run(self.bound, self.lattice, phases=self._phases, arm=arm)
         numpy = jnp if self._pure else np
-        counts = self.stages.first[-1], self.stages.items[-1] - self.stages.first[-1]
+        counts = self.lattice.first[-1], self.lattice.items[-1] - self.lattice.first[-1]
         weigh, parts, order = self._compiled(on_counts.weigh), [], []
         for points, rates, index in on_counts.rate_products(means):
             order.append(points)
@@ -188,30 +188,30 @@ class OnCounts(Recursion):
         return rates if self._pure else np.resize(rates, -(-len(rates) // 128) * 128)
 
     def failure(self) -> ValueError:
-        return unusable_choice(self.setup.policy)
+        return unusable_choice(self.bound.policy)
 
 
 class UntilCommitment(OnCounts):
-    """The same, over the stages up to one at which the policy is certain to commit."""
+    """The same, over the strides up to one at which the policy is certain to commit."""
 
     def worse_arm(self, means: np.ndarray) -> tuple[Array, Array]:
         # Each arm has a pass, because a rare wrong commitment is lost in one minus the right ones.
         numpy, first_worse = jnp if self._pure else np, means[:, 0] < means[:, 1]
         share, lead = numpy.where(first_worse, self._of_arm(0, means), self._of_arm(1, means))
-        followed = int(self.stages.items[-1]) / int(self.setup.problem.horizon)
+        followed = int(self.lattice.items[-1]) / int(self.bound.problem.horizon)
         return followed * share + (1 - followed) * lead, lead
 
 
-def recursion_for(setup: Setup, *, pure: bool = False, runs: int = 1) -> Recursion:
+def recursion_for(bound: BoundPolicy, *, pure: bool = False, runs: int = 1) -> Recursion:
     """Raises NotExactError unless `runs` passes of a recursion can evaluate the policy."""
-    if setup.problem.family == "gaussian":
-        return _affordable(OnDifference(setup, pure), runs)
+    if bound.problem.family == "gaussian":
+        return _affordable(OnDifference(bound, pure), runs)
     try:
-        return _affordable(OnCounts(setup, pure), runs)
+        return _affordable(OnCounts(bound, pure), runs)
     except _TooLargeError:
-        if pure or not (shortened := until_certain_commitment(narrow(setup))):
+        if pure or not (shortened := until_certain_commitment(narrow(bound))):
             raise
-    return _affordable(UntilCommitment(setup, pure, shortened), runs)
+    return _affordable(UntilCommitment(bound, pure, shortened), runs)
 
 
 def _affordable(recursion: Recursion, runs: int) -> Recursion:
@@ -224,4 +224,8 @@ def _affordable(recursion: Recursion, runs: int) -> Recursion:
 
 @functools.cache
 def _jitted(function: Any, static: tuple[str, ...], pure: bool) -> Any:
-    return jax.jit(function, static_argnames=static) if pure else outermost_jit(function, *static)
+    return (
+        jax.jit(function, static_argnames=static)
+        if pure
+        else outermost_jit(function, *static, recursion=True)
+    )

@@ -21,7 +21,7 @@ _LEADS = np.linspace(-5, 5, 1001, dtype=np.float32)
 
 
 def decision_map(
-    policy: Policy, *, horizon: int, batch_size: Any = 1, family: str | None = None, sd: Any = None
+    policy: Policy, *, horizon: int, batch_size: Any = 1, family: str | None = None, sd: Any = 1.0
 ) -> xr.DataArray:
     """By the arms' counts: the lead, in standard errors, from which the first arm is played.
 
@@ -29,12 +29,12 @@ def decision_map(
     """
     check_single(policy, "boundary")
     family = family or policy.families[-1]
-    setup = bind(policy, family, sd_of(family, sd, 2), Schedule.of(horizon, batch_size))
-    if setup.has_noise or setup.has_state:
+    bound = bind(policy, family, sd_of(family, sd, 2), Schedule.of(horizon, batch_size))
+    if bound.has_noise or bound.has_state:
         raise ValueError(
             f"{type(policy).__name__} has noise or state of its own, so it has no boundary"
         )
-    problem, schedule = setup.problem, setup.problem.schedule
+    problem, schedule = bound.problem, bound.problem.schedule
     # A range, because a long horizon's steps would not fit in memory.
     ends: Any = range(schedule.batch or 1, schedule.horizon, schedule.batch or 1)
     if schedule.starts is not None:
@@ -56,7 +56,7 @@ def decision_map(
             if family == "bernoulli":
                 totals = jnp.clip(jnp.round(counts / 2 + totals).astype(counts.dtype), 0, counts)
             seen = Seen(problem, counts, totals, step, counts.sum())
-            return chances(setup.consult(seen, Noise(None, None), opening=False))[0]
+            return chances(bound.consult(seen, Noise(None, None), opening=False))[0]
 
         return _LEADS[-1] * (1 - 2 * jax.vmap(first_chance)(_LEADS).mean())
 

@@ -8,10 +8,10 @@ import numpy as np
 import xarray as xr
 
 from jaxbandit.model.bandit import Bandit
-from jaxbandit.model.binding import Setup
+from jaxbandit.model.binding import BoundPolicy
 from jaxbandit.model.policy import Policy
 from jaxbandit.model.schedule import Schedule
-from jaxbandit.model.sweep import Grid, Policies
+from jaxbandit.model.sweep import Policies, Sweep
 from jaxbandit.recursion.exact import exact, points_per_pass
 from jaxbandit.recursion.recursions import NotExactError, recursion_for
 from jaxbandit.simulation.simulate import checked_replications, simulate
@@ -25,28 +25,28 @@ _PATIENCE = 5e9
 _SIMULATED_OUTPUTS = "times", "quantiles", "trajectories"
 
 
-def run_work(setup: Setup) -> int:
+def run_work(bound: BoundPolicy) -> int:
     """One simulated run in the recursions' unit of work, in which a step of one arm costs one."""
-    return int(setup.problem.schedule.steps) * setup.problem.arms
+    return int(bound.problem.schedule.steps) * bound.problem.arms
 
 
-def exact_is_quicker(setup: Setup, passes: int, simulated_runs: float) -> bool:
+def exact_is_quicker(bound: BoundPolicy, passes: int, simulated_runs: float) -> bool:
     """Whether a recursion applies, and `passes` of it beat this many simulated runs."""
     try:
-        work = recursion_for(setup, runs=passes).work * passes
+        work = recursion_for(bound, runs=passes).work * passes
     except NotExactError:
         return False
-    return work < _PATIENCE + simulated_runs * run_work(setup)
+    return work < _PATIENCE + simulated_runs * run_work(bound)
 
 
 def prefers_exact(
     policy: Policies, bandit: Bandit, replications: int | None, *, horizon: int, batch_size: Any
 ) -> bool:
-    grid = Grid(policy, bandit, Schedule.of(horizon, batch_size))
-    runs = grid.size * checked_replications(replications)
+    sweep = Sweep(policy, bandit, Schedule.of(horizon, batch_size))
+    runs = sweep.size * checked_replications(replications)
     return all(
-        exact_is_quicker(grid.setup(index, 0), grid.size // points_per_pass(each, bandit), runs)
-        for index, each in enumerate(grid.policies)
+        exact_is_quicker(sweep.bound(index, 0), sweep.size // points_per_pass(each, bandit), runs)
+        for index, each in enumerate(sweep.policies)
     )
 
 

@@ -67,8 +67,8 @@ def expected_regret(
     def regret(values: Values, key: Array | None) -> Array:
         at = unchecked_replace(fixed, values)
         if key is not None:
-            setup = bind(at, bandit.family, bandit.sd, schedule)
-            return simulated_regret(setup, bandit.points, known, key, count)
+            bound = bind(at, bandit.family, bandit.sd, schedule)
+            return simulated_regret(bound, bandit.points, known, key, count)
         return _exact_regret(at, bandit, schedule)
 
     if key is None and bandit.family == "bernoulli" and defines(policy, "schedule"):
@@ -82,8 +82,8 @@ def expected_regret(
 
 
 def _exact_regret(policy: Policy, bandit: Bandit, schedule: Schedule) -> Array:
-    setup = bind(policy, bandit.family, bandit.sd, schedule, whole=bandit.family == "bernoulli")
-    share, _ = recursion_for(setup, pure=True).worse_arm(bandit.points)
+    bound = bind(policy, bandit.family, bandit.sd, schedule, whole=bandit.family == "bernoulli")
+    share, _ = recursion_for(bound, pure=True).worse_arm(bandit.points)
     return share * (np.ptp(bandit.points, axis=1) * schedule.horizon).astype(np.float32)
 
 

@@ -9,7 +9,7 @@ from jaxbandit.model.bandit import Bandit, of_family
 from jaxbandit.model.parameter_set import ParameterSet, check_set
 from jaxbandit.model.policy import Policy
 from jaxbandit.model.schedule import Schedule
-from jaxbandit.model.sweep import Grid, check_single
+from jaxbandit.model.sweep import Sweep, check_single
 from jaxbandit.risk.coverage import Coverage
 from jaxbandit.risk.evaluate import by_method, evaluate, method_for, prefers_exact, run_work
 from jaxbandit.utils import checks
@@ -66,8 +66,8 @@ def risk_surface(
 
 
 def _affordable_points(policy: Policy, coverage: Coverage, schedule: Schedule) -> int:
-    setup = Grid(policy, _grid(coverage, 2), schedule).setup(0, 0)
-    size = _WORK / (_REPLICATIONS * run_work(setup))
+    bound = Sweep(policy, _grid(coverage, 2), schedule).bound(0, 0)
+    size = _WORK / (_REPLICATIONS * run_work(bound))
     side = size**0.5 if coverage.has_level else size
     return int(np.clip(round(side, -1) + 1, _FEWEST_POINTS, _MOST_POINTS))
 

@@ -10,11 +10,11 @@ import xarray as xr
 from numpy.lib.stride_tricks import sliding_window_view
 
 from jaxbandit.model.bandit import Bandit
-from jaxbandit.model.binding import Setup
+from jaxbandit.model.binding import BoundPolicy
 from jaxbandit.model.parameter_set import ParameterSet, check_set, regret_unit
 from jaxbandit.model.policy import Policy
 from jaxbandit.model.schedule import Schedule
-from jaxbandit.model.sweep import Grid, check_single, following
+from jaxbandit.model.sweep import Sweep, check_single, following
 from jaxbandit.recursion.exact import checked_worse_arm, exact
 from jaxbandit.recursion.recursions import Recursion, recursion_for
 from jaxbandit.risk.coverage import Coverage
@@ -93,18 +93,18 @@ def worst_case(
         return by_method(method, search.prefers_exact, search.exactly, search.by_simulation)
 
 
-def default_replications(setup: Setup) -> int:
-    return int(np.clip(round(8e8 / run_work(setup), -3), 16 * _fewest_replications(setup), 2e6))
+def default_replications(bound: BoundPolicy) -> int:
+    return int(np.clip(round(8e8 / run_work(bound), -3), 16 * _fewest_replications(bound), 2e6))
 
 
-def _fewest_replications(setup: Setup) -> int:
+def _fewest_replications(bound: BoundPolicy) -> int:
     """For one point of a search: 16, 64 or 256, which are widths of the engine's blocks.
 
     A rare loss matters down to a chance of about sqrt(arms / N), the worst case's share of the
     horizon. So with very many arms, where a replication is dear, few are needed.
     """
-    needed = 12 * np.sqrt(setup.problem.horizon / setup.problem.arms)
-    return int(4 ** np.clip(round(np.log2(max(needed, 1e7 / run_work(setup))) / 2), 2, 4))
+    needed = 12 * np.sqrt(bound.problem.horizon / bound.problem.arms)
+    return int(4 ** np.clip(round(np.log2(max(needed, 1e7 / run_work(bound))) / 2), 2, 4))
 
 
 class Search:
@@ -128,14 +128,14 @@ class Search:
         self.coverage = Coverage(over, policy, schedule.horizon)
         # On the whole lattice, so that knowledge which follows the means is checked everywhere.
         lattice = self.coverage.bandit(self.coverage.lattice(*_SIMULATED[:2]))
-        self._setup = Grid(policy, lattice, schedule).setup(0, 0)
-        self.replications = checked_replications(replications, default_replications(self._setup))
+        self._bound = Sweep(policy, lattice, schedule).bound(0, 0)
+        self.replications = checked_replications(replications, default_replications(self._bound))
         self._surveys: dict[tuple[bool, int], tuple[np.ndarray, np.ndarray]] = {}
 
     def prefers_exact(self) -> bool:
         passes = 1 if self.coverage.over.family == "bernoulli" else 1 + len(_EXACT.rounds)
         return not following(self._policy) and exact_is_quicker(
-            self._setup, passes, simulated_runs=5 * self.replications
+            self._bound, passes, simulated_runs=5 * self.replications
         )
 
     def exactly(self) -> WorstCase:
@@ -225,10 +225,10 @@ class Search:
 
     @functools.cached_property
     def _recursion(self) -> Recursion:
-        return recursion_for(self._setup)
+        return recursion_for(self._bound)
 
     def _share(self, share: float) -> int:
-        return max(_fewest_replications(self._setup), round(share * self.replications))
+        return max(_fewest_replications(self._bound), round(share * self.replications))
 
     def _simulate(self, bandit: Bandit, count: int, seed: int) -> xr.Dataset:
         return simulate(self._policy, bandit, replications=count, seed=seed, **self._settings)

@@ -12,7 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxbandit.model.binding import Setup
+from jaxbandit.model.binding import BoundPolicy
 from jaxbandit.model.picking import leaders, pick
 from jaxbandit.model.policy import Choice, Noise, Outcome
 from jaxbandit.model.seen import Seen
@@ -22,7 +22,7 @@ from jaxbandit.numerics.precision import narrow
 from jaxbandit.simulation.rewards import Ledger, Rewards
 
 
-class Run(NamedTuple):
+class LaneState(NamedTuple):
     """The lanes between steps.
 
     Attributes:
@@ -35,40 +35,40 @@ class Run(NamedTuple):
     committed: Array
 
 
-class _Carry(NamedTuple):
+class _StepInFlight(NamedTuple):
     """A run whose last step, of `items` items, is drawn but not yet counted."""
 
-    run: Run
+    run: LaneState
     items: Array
     drawn: Array
     tie: Array
     noise: Noise
 
 
-class Lanes(NamedTuple):
+class Block(NamedTuple):
     """The replications numbered `replications` of one policy at one point."""
 
-    setup: Setup
+    bound: BoundPolicy
     rewards: Rewards
     key: Array
     replications: Array
 
-    def begin(self) -> Run:
-        problem, lanes = self.setup.problem, len(self.replications)
+    def begin(self) -> LaneState:
+        problem, lanes = self.bound.problem, len(self.replications)
         state = jax.tree.map(
             lambda leaf: jnp.repeat(jnp.asarray(leaf)[..., None], lanes, axis=-1),
-            narrow(self.setup.policy.init(problem)),
+            narrow(self.bound.policy.init(problem)),
         )
         ledger = self.rewards.empty(problem.arms, lanes)
-        return Run(ledger, state, jnp.zeros(lanes, jnp.int32), jnp.zeros(lanes, bool))
+        return LaneState(ledger, state, jnp.zeros(lanes, jnp.int32), jnp.zeros(lanes, bool))
 
-    def advance(self, run: Run, start: Array, stop: Array, unroll: int = 1) -> Run:
+    def advance(self, run: LaneState, start: Array, stop: Array, unroll: int = 1) -> LaneState:
         """Play the steps from `start` up to `stop`."""
         nothing = self.rewards.nothing(len(self.replications))
-        carry = _Carry(run, jnp.int32(0), nothing, self._tie(start - 1), self._noise(start))
+        carry = _StepInFlight(run, jnp.int32(0), nothing, self._tie(start - 1), self._noise(start))
         if unroll > 1:
 
-            def several(index: Array, carry: _Carry) -> _Carry:
+            def several(index: Array, carry: _StepInFlight) -> _StepInFlight:
                 for offset in range(unroll):
                     carry = self._step(start + index * unroll + offset, carry)
                 return carry
@@ -77,43 +77,43 @@ class Lanes(NamedTuple):
             start = stop - (stop - start) % unroll
         return self._count(lax.fori_loop(start, stop, self._step, carry), stop - 1)
 
-    def leader_among(self, run: Run, arms: Array) -> Array:
+    def leader_among(self, run: LaneState, arms: Array) -> Array:
         """The probability that the leader is one of `arms` (a mask). A commitment names it."""
         named = jnp.where(
             run.committed, self._arms == run.arm, leaders(*self.rewards.read(run.ledger))
         )
         return jnp.where(arms[:, None], named, 0).sum(axis=0)
 
-    def counts_before(self, run: Run, items: Array) -> Array:
+    def counts_before(self, run: LaneState, items: Array) -> Array:
         """The counts `items` items ago, within the last step, which gave them all to one arm."""
         return self.rewards.read(run.ledger)[0] - jnp.where(self._arms == run.arm, items, 0)
 
-    def _step(self, step: Array, carry: _Carry) -> _Carry:
+    def _step(self, step: Array, carry: _StepInFlight) -> _StepInFlight:
         run = self._count(carry, step - 1)
 
         def choose(seen: Seen, noise: Noise) -> Choice:
-            return self.setup.consult(seen, noise, opening=step < seen.arms)
+            return self.bound.consult(seen, noise, opening=step < seen.arms)
 
         choice = self._per_lane(choose, run, step, carry.noise)
         arm, committed = pick(choice, carry.tie), run.committed
-        items = self.setup.problem.schedule.size(step)
+        items = self.bound.problem.schedule.size(step)
         if choice.commit is not None:
             arm = jnp.where(committed, run.arm, arm)
             committed |= (choice.commit > 0) & (items > 0)
         drawn = self.rewards.draw(self._words(0, step)[0], arm, items)
         run = run._replace(arm=arm, committed=committed)
-        return _Carry(run, items, drawn, self._tie(step), self._noise(step + 1))
+        return _StepInFlight(run, items, drawn, self._tie(step), self._noise(step + 1))
 
-    def _count(self, carry: _Carry, step: Array) -> Run:
+    def _count(self, carry: _StepInFlight, step: Array) -> LaneState:
         run = carry.run
         played = self._arms == run.arm
         entry = tuple(jnp.where(played, x, 0) for x in self.rewards.entry(carry.items, carry.drawn))
         state = run.state
-        if self.setup.has_state:
+        if self.bound.has_state:
 
             def update(seen: Seen, arm: Array, totals: Array) -> Any:
                 outcome = Outcome(arm, carry.items, totals.sum(dtype=totals.dtype))
-                new = self.setup.policy.update(seen, self.setup.prepared, outcome)
+                new = self.bound.policy.update(seen, self.bound.prepared, outcome)
                 return jax.tree.map(
                     lambda old, new: jnp.where(carry.items > 0, new, old).astype(old.dtype),
                     seen.state,
@@ -125,10 +125,10 @@ class Lanes(NamedTuple):
 
     @property
     def _arms(self) -> Array:
-        return jnp.arange(self.setup.problem.arms, dtype=jnp.int32)[:, None]
+        return jnp.arange(self.bound.problem.arms, dtype=jnp.int32)[:, None]
 
-    def _per_lane(self, function: Any, run: Run, step: Array, *arguments: Any) -> Any:
-        problem = self.setup.problem
+    def _per_lane(self, function: Any, run: LaneState, step: Array, *arguments: Any) -> Any:
+        problem = self.bound.problem
         items = problem.schedule.items_before(step)
 
         def one(counts: Array, totals: Array, state: Any, *rest: Any) -> Any:
@@ -144,12 +144,12 @@ class Lanes(NamedTuple):
         return generator.uniform(self._words(0, step)[1])
 
     def _noise(self, step: Array) -> Noise:
-        return draw_noise(self.setup, self.key, self.replications, step)
+        return draw_noise(self.bound, self.key, self.replications, step)
 
 
-def draw_noise(setup: Setup, key: Array, replications: Array, step: Array) -> Noise:
+def draw_noise(bound: BoundPolicy, key: Array, replications: Array, step: Array) -> Noise:
     """The policy's own draws, [draws, lanes]: normals on odd streams, uniforms on even ones."""
-    wanted = setup.policy.noise(setup.problem)
+    wanted = bound.policy.noise(bound.problem)
 
     def words(first_stream: int, count: int) -> Array:
         streams = first_stream + 2 * np.arange(count)[:, None]

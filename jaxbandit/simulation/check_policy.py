@@ -7,12 +7,12 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxbandit.model.bandit import of_family
-from jaxbandit.model.binding import Setup
+from jaxbandit.model.binding import BoundPolicy
 from jaxbandit.model.picking import chances
 from jaxbandit.model.policy import Choice, Policy
 from jaxbandit.model.schedule import Schedule
 from jaxbandit.model.seen import Seen
-from jaxbandit.model.sweep import Grid, check_single
+from jaxbandit.model.sweep import Sweep, check_single
 from jaxbandit.simulation.block import draw_noise
 from jaxbandit.simulation.simulate import simulate
 from jaxbandit.utils import checks
@@ -37,13 +37,13 @@ def check_policy(policy: Policy, *, horizon: int = 60, arms: int | None = None) 
         alike = np.abs(pulls[2] - horizon / arms).max() <= 5 * horizon / 2 / 64
         alike &= abs(regret[0] - regret[1]) <= 5 * (error[0] + error[1]) + 1e-9
         broken = None if alike else "favours some arms for their order alone"
-        setup = Grid(policy, bandit, Schedule.of(horizon)).setup(0, 0)
-        if broken := broken or _broken_promise(setup):
+        bound = Sweep(policy, bandit, Schedule.of(horizon)).bound(0, 0)
+        if broken := broken or _broken_promise(bound):
             raise ValueError(f"{type(policy).__name__} {broken} ({family.title()} arms)")
 
 
-def _broken_promise(setup: Setup) -> str | None:
-    policy, problem = setup.policy, setup.problem
+def _broken_promise(bound: BoundPolicy) -> str | None:
+    policy, problem = bound.policy, bound.problem
     generator = np.random.default_rng(0)
     counts = generator.integers(1, max(2, problem.horizon // problem.arms), (_STATES, problem.arms))
     counts[::2] = counts[::2, :1]
@@ -57,10 +57,10 @@ def _broken_promise(setup: Setup) -> str | None:
     def choices(totals: np.ndarray) -> Choice:
         def choose(counts: Any, totals: Any, step: Any, noise: Any) -> Choice:
             seen = Seen(problem, counts, totals, step, counts.sum(), policy.init(problem))
-            return setup.consult(seen, noise, opening=False)
+            return bound.consult(seen, noise, opening=False)
 
         def everywhere(counts: Any, totals: Any, steps: Any) -> Choice:
-            noise = draw_noise(setup, jnp.zeros(2, jnp.uint32), jnp.arange(_STATES), jnp.int32(0))
+            noise = draw_noise(bound, jnp.zeros(2, jnp.uint32), jnp.arange(_STATES), jnp.int32(0))
             return jax.vmap(choose, (0, 0, 0, 1), -1)(counts, totals, steps, noise)
 
         return jax.device_get(jax.jit(everywhere)(counts, totals, steps))

@@ -9,10 +9,10 @@ import jax
 
 import jaxbandit
 from jaxbandit.simulation import identity
-from jaxbandit.simulation.job import Job, Partial
+from jaxbandit.simulation.job import ChunkProgress, Job
 from jaxbandit.simulation.kernel import Records
 from jaxbandit.simulation.layout import Layout
-from jaxbandit.simulation.running_stats import Tally
+from jaxbandit.simulation.running_stats import RunningStats
 from jaxbandit.utils import files
 
 _KIND, _VERSION = "checkpoint", 2
@@ -20,20 +20,20 @@ _SECONDS_BETWEEN = 1.0
 
 
 @dataclasses.dataclass
-class Progress:
+class JobProgress:
     """Everything that a resumed run needs in order to end as an unbroken one would.
 
     Attributes:
         round: The replications now being run.
-        chunks_done: How many of this process's chunks of the round are in the tally.
+        chunks_done: How many of this process's chunks of the round are in the stats.
         partials: Work on later chunks, by chunk number and policy.
     """
 
     layout: Layout
-    tally: Tally
+    stats: RunningStats
     round: range
     chunks_done: int = 0
-    partials: dict[tuple[int, int], Partial] = dataclasses.field(default_factory=dict)
+    partials: dict[tuple[int, int], ChunkProgress] = dataclasses.field(default_factory=dict)
 
 
 class Checkpoint:
@@ -51,7 +51,7 @@ class Checkpoint:
         self._arguments, self._code = identity.arguments_of(job, request), identity.code_of(job)
         self._due = 0.0
 
-    def open(self, fresh: Progress) -> Progress:
+    def open(self, fresh: JobProgress) -> JobProgress:
         """The saved progress, or `fresh` if there is no file yet."""
         files.check_writable(self._path)
         if not self._path.exists():
@@ -62,13 +62,13 @@ class Checkpoint:
             (self._verify_version_1 if header["version"] == 1 else self._verify)(header)
             return _progress(header, arrays)
 
-    def save_if_due(self, progress: Progress) -> None:
+    def save_if_due(self, progress: JobProgress) -> None:
         if time.monotonic() >= self._due:
             self.save(progress)
 
-    def save(self, progress: Progress) -> None:
+    def save(self, progress: JobProgress) -> None:
         began = time.monotonic()
-        arrays = progress.tally._asdict()
+        arrays = progress.stats._asdict()
         partials = progress.partials.copy()  # Workers go on changing the original.
         for (chunk, policy), partial in partials.items():
             arrays |= {f"run_{chunk}_{policy}_{i}": leaf for i, leaf in enumerate(partial.run)}
@@ -128,14 +128,17 @@ def _tracer() -> str:
     return f"jaxbandit {jaxbandit.__version__} with jax {jax.__version__}"
 
 
-def _progress(header: dict[str, Any], arrays: dict[str, Any]) -> Progress:
+def _progress(header: dict[str, Any], arrays: dict[str, Any]) -> JobProgress:
     partials = {
-        (chunk, policy): Partial(
+        (chunk, policy): ChunkProgress(
             step,
             [arrays[f"run_{chunk}_{policy}_{leaf}"] for leaf in range(leaves)],
             Records(*(arrays[f"{name}_{chunk}_{policy}"] for name in Records._fields)),
         )
         for chunk, policy, step, leaves in header["partials"]
     }
-    tally, layout = Tally(*(arrays[name] for name in Tally._fields)), Layout(**header["layout"])
-    return Progress(layout, tally, range(*header["round"]), header["chunks_done"], partials)
+    stats, layout = (
+        RunningStats(*(arrays[name] for name in RunningStats._fields)),
+        Layout(**header["layout"]),
+    )
+    return JobProgress(layout, stats, range(*header["round"]), header["chunks_done"], partials)

@@ -10,7 +10,7 @@ import numpy as np
 from jax.experimental import multihost_utils
 
 from jaxbandit.simulation import layout
-from jaxbandit.simulation.running_stats import Tally
+from jaxbandit.simulation.running_stats import RunningStats
 from jaxbandit.utils.threads import cores, threads
 
 
@@ -63,13 +63,15 @@ def check_same(parts: dict[str, str]) -> None:
             raise ValueError(f"the processes are not running the same job: their {name} differ")
 
 
-def combined(tally: Tally) -> Tally:
-    """The tallies of all processes merged; every process gets the same."""
+def combined(stats: RunningStats) -> RunningStats:
+    """The statistics of all processes merged; every process gets the same."""
     if jax.process_count() == 1:
-        return tally
-    ends = np.cumsum([array.size for array in tally])[:-1]
-    total = Tally(*map(np.zeros_like, tally))
-    for flat in gathered(np.concatenate([array.ravel() for array in tally])):
+        return stats
+    ends = np.cumsum([array.size for array in stats])[:-1]
+    total = RunningStats(*map(np.zeros_like, stats))
+    for flat in gathered(np.concatenate([array.ravel() for array in stats])):
         parts = np.split(flat, ends)
-        total.add(Tally(*(part.reshape(own.shape) for part, own in zip(parts, tally, strict=True))))
+        total.add(
+            RunningStats(*(part.reshape(own.shape) for part, own in zip(parts, stats, strict=True)))
+        )
     return total

@@ -10,7 +10,7 @@ import jax
 import numpy as np
 
 from jaxbandit.model import trees
-from jaxbandit.model.binding import Setup, traced_rule
+from jaxbandit.model.binding import BoundPolicy, traced_rule
 from jaxbandit.model.policy import defines, is_built_in
 from jaxbandit.model.sweep import following
 from jaxbandit.numerics.programs import digest, program_digest
@@ -27,12 +27,12 @@ class Request(NamedTuple):
 
 def arguments_of(job: Job, request: Request) -> dict[str, str]:
     """The job but for users' code, in parts named as a message would name them."""
-    grid, points = job.grid, np.arange(job.grid.size)
-    policies = [grid.policy_at(index, points) for index in job.policies]
+    sweep, points = job.sweep, np.arange(job.sweep.size)
+    policies = [sweep.policy_at(index, points) for index in job.policies]
     return {
         "policies": digest(*_contents(policies)),
-        "arms": digest(grid.bandit.family, grid.bandit.means, grid.bandit.sd),
-        "horizon or batches": digest(*_contents(dataclasses.astuple(grid.schedule))),
+        "arms": digest(sweep.bandit.family, sweep.bandit.means, sweep.bandit.sd),
+        "horizon or batches": digest(*_contents(dataclasses.astuple(sweep.schedule))),
         "times": digest(job.times),
         "seeds": str(job.seed),
         "replications, target_se or quantiles": str(tuple(request)),
@@ -43,27 +43,27 @@ def arguments_of(job: Job, request: Request) -> dict[str, str]:
 def code_of(job: Job) -> str:
     """Users' own code, as traced programs and constants. A built-in policy's name says it all."""
     parts, rules = [], {}
-    for index, policy in enumerate(job.grid.policies):
+    for index, policy in enumerate(job.sweep.policies):
         if is_built_in(policy):
             continue
-        for point in range(0, job.grid.size, job.grid.group):
-            setup = job.setup(index, point)
-            leaves, structure = jax.tree.flatten(setup)
+        for point in range(0, job.sweep.size, job.sweep.group):
+            bound = job.bound(index, point)
+            leaves, structure = jax.tree.flatten(bound)
             if (kind := (structure, *map(np.shape, leaves))) not in rules:
-                rules[kind] = traced_rule(setup).digest
-            schedule = dataclasses.astuple(setup.problem.schedule)
-            parts += [rules[kind], _preparation(setup), *_contents((setup.policy, schedule))]
+                rules[kind] = traced_rule(bound).digest
+            schedule = dataclasses.astuple(bound.problem.schedule)
+            parts += [rules[kind], _preparation(bound), *_contents((bound.policy, schedule))]
     return digest(*parts)
 
 
-def _preparation(setup: Setup) -> str:
+def _preparation(bound: BoundPolicy) -> str:
     """The program behind the tables if it can be traced, since machines round the tables apart."""
-    if not defines(setup.policy, "prepare"):
+    if not defines(bound.policy, "prepare"):
         return ""
     try:
-        return program_digest(lambda: setup.policy.prepare(setup.problem))
+        return program_digest(lambda: bound.policy.prepare(bound.problem))
     except (TypeError, IndexError):  # JAX's own errors for NumPy or `if` on a traced value.
-        return digest(*_contents(setup.prepared))
+        return digest(*_contents(bound.prepared))
 
 
 def _contents(value: Any) -> Iterator[Any]:
@@ -79,15 +79,15 @@ def _contents(value: Any) -> Iterator[Any]:
 
 def version_1_arguments(job: Job, request: Request) -> dict[str, str]:
     """`arguments_of`, as checkpoints of format version 1 hold it."""
-    grid, points = job.grid, np.arange(job.grid.size)
-    kept = request.keeps * grid.size * len(grid.policies) * request.most
+    sweep, points = job.sweep, np.arange(job.sweep.size)
+    kept = request.keeps * sweep.size * len(sweep.policies) * request.most
     parts = {
         "policies": [
-            [type(policy).__name__, trees.fields(policy), grid.values(index, points)]
-            for index, policy in enumerate(grid.policies)
+            [type(policy).__name__, trees.fields(policy), sweep.values(index, points)]
+            for index, policy in enumerate(sweep.policies)
         ],
-        "arms": [grid.bandit.family, grid.bandit.means, grid.bandit.sd],
-        "horizon or batches": dataclasses.astuple(grid.schedule),
+        "arms": [sweep.bandit.family, sweep.bandit.means, sweep.bandit.sd],
+        "horizon or batches": dataclasses.astuple(sweep.schedule),
         "times": job.times,
         "seeds": job.seed,
         "replications, target_se or quantiles": {
@@ -112,6 +112,6 @@ def version_1_arguments(job: Job, request: Request) -> dict[str, str]:
 def version_1_covers(job: Job) -> bool:
     """Whether those digests leave nothing out: neither a user's class nor a function's values."""
     return all(
-        is_built_in(policy) and job.grid.values(index, np.arange(1)).keys() >= {*following(policy)}
-        for index, policy in enumerate(job.grid.policies)
+        is_built_in(policy) and job.sweep.values(index, np.arange(1)).keys() >= {*following(policy)}
+        for index, policy in enumerate(job.sweep.policies)
     )

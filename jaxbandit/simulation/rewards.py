@@ -13,7 +13,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxbandit.model.binding import Setup
+from jaxbandit.model.binding import BoundPolicy
 from jaxbandit.numerics import samplers
 from jaxbandit.numerics.over_arms import of_arm
 
@@ -108,11 +108,11 @@ class Normals(Rewards):
         return counts, counts.astype(jnp.float32) * self.means[:, None] + self.sd[:, None] * noise
 
 
-def rewards_of(setup: Setup, means: np.ndarray) -> Rewards:
+def rewards_of(bound: BoundPolicy, means: np.ndarray) -> Rewards:
     """Device-ready rewards for float64 means of shape [..., arms]."""
-    problem = setup.problem
+    problem = bound.problem
     if problem.family == "gaussian":
-        centred = (means - offset(setup, means)).astype(np.float32)
+        centred = (means - offset(bound, means)).astype(np.float32)
         return Normals(centred, np.broadcast_to(problem.sd, means.shape))
     if problem.schedule.single:
         trials = PackedTrials if problem.horizon < 2**15 else SingleTrials
@@ -120,22 +120,22 @@ def rewards_of(setup: Setup, means: np.ndarray) -> Rewards:
     return BatchedTrials(samplers.Rate.of(means))
 
 
-def offset(setup: Setup, means: np.ndarray) -> np.ndarray:
+def offset(bound: BoundPolicy, means: np.ndarray) -> np.ndarray:
     """The part of each point's rewards that stays on the host, in float64."""
     best = means.max(axis=-1, keepdims=True)
-    hidden = setup.problem.family == "gaussian" and setup.policy.shift_invariant
+    hidden = bound.problem.family == "gaussian" and bound.policy.shift_invariant
     return best if hidden else np.zeros_like(best)
 
 
-def check_resolution(setup: Setup, means: np.ndarray) -> None:
+def check_resolution(bound: BoundPolicy, means: np.ndarray) -> None:
     """Refuse Gaussian means so large that float32 rounding would pass for evidence."""
-    problem = setup.problem
+    problem = bound.problem
     if problem.family != "gaussian":
         return
-    level = np.abs(means.max(axis=-1, keepdims=True) - offset(setup, means)).max()
+    level = np.abs(means.max(axis=-1, keepdims=True) - offset(bound, means)).max()
     if level * 2.0**-24 > 0.02 * problem.sd.min() / np.sqrt(problem.horizon):
         raise ValueError(
             f"means near {level:g} are too large beside sd {problem.sd.min():g} for "
-            f"{type(setup.policy).__name__} in float32; subtract a constant from the means, "
+            f"{type(bound.policy).__name__} in float32; subtract a constant from the means, "
             "or set shift_invariant = True on a policy that only compares arms"
         )

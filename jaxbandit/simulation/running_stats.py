@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 
-class Tally(NamedTuple):
+class RunningStats(NamedTuple):
     """Means and summed squared deviations. Every array has the points first.
 
     Attributes:
@@ -26,14 +26,14 @@ class Tally(NamedTuple):
     kept: np.ndarray
 
     @classmethod
-    def empty(cls, points: int, policies: int, times: int, arms: int, kept: int) -> "Tally":
+    def empty(cls, points: int, policies: int, times: int, arms: int, kept: int) -> "RunningStats":
         trailing = (times,), (times,), (policies,), (arms,), (), (kept,)
         return cls(np.zeros(points), *(np.zeros((points, policies, *last)) for last in trailing))
 
     @classmethod
     def of(
         cls, gaps: np.ndarray, counts: Sequence[np.ndarray], on_best: Sequence[np.ndarray]
-    ) -> "Tally":
+    ) -> "RunningStats":
         """From each policy's [points, times, arms, replications] and [points, replications]."""
         regret = np.stack([np.einsum("pk,ptkr->ptr", gaps, each) for each in counts], axis=1)
         mean = regret.mean(axis=-1)
@@ -52,9 +52,9 @@ class Tally(NamedTuple):
             regret[:, :, -1],
         )
 
-    def add(self, other: "Tally", points: slice = slice(None), first: int = 0) -> None:
+    def add(self, other: "RunningStats", points: slice = slice(None), first: int = 0) -> None:
         """Merge in other replications of `points`, numbered from `first` (Chan's update)."""
-        mine = Tally(*(array[points] for array in self))
+        mine = RunningStats(*(array[points] for array in self))
         share = other.replications / np.maximum(mine.replications + other.replications, 1)
         weight = (mine.replications * share)[:, None, None]
         shift = other.regret - mine.regret
@@ -68,8 +68,8 @@ class Tally(NamedTuple):
         if self.kept.size:
             mine.kept[..., first : first + other.kept.shape[-1]] += other.kept
 
-    def with_room_for(self, replications: int) -> "Tally":
-        """This tally, able to keep so many replications if it keeps any."""
+    def with_room_for(self, replications: int) -> "RunningStats":
+        """This stats, able to keep so many replications if it keeps any."""
         more = max(0, replications - self.kept.shape[-1]) if self.kept.size else 0
         return self._replace(kept=np.pad(self.kept, ((0, 0), (0, 0), (0, more)))) if more else self
 

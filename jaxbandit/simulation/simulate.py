@@ -10,15 +10,15 @@ import xarray as xr
 from jaxbandit.model import results
 from jaxbandit.model.bandit import Bandit
 from jaxbandit.model.schedule import Schedule
-from jaxbandit.model.sweep import Grid, Policies
+from jaxbandit.model.sweep import Policies, Sweep
 from jaxbandit.simulation import cluster, identity
 from jaxbandit.simulation import trajectories as replay
-from jaxbandit.simulation.checkpoints import Checkpoint, Progress
+from jaxbandit.simulation.checkpoints import Checkpoint, JobProgress
 from jaxbandit.simulation.job import Job
 from jaxbandit.simulation.layout import Layout
 from jaxbandit.simulation.rare_losses import StandardErrors
-from jaxbandit.simulation.runner import Driver
-from jaxbandit.simulation.running_stats import Tally
+from jaxbandit.simulation.runner import Runner
+from jaxbandit.simulation.running_stats import RunningStats
 from jaxbandit.utils import checks
 from jaxbandit.utils.files import PathLike
 
@@ -64,26 +64,26 @@ def simulate(
         `regret` and `scaled_regret` with standard errors, `pulls` and `p_best`; for a dict of
         policies also their paired `difference` and `difference_se`.
     """
-    grid = Grid(policy, bandit, Schedule.of(horizon, batch_size))
+    sweep = Sweep(policy, bandit, Schedule.of(horizon, batch_size))
     seed = checks.seed(seed)
-    request = _request(grid, replications, target_se, keeps=quantiles is not None)
+    request = _request(sweep, replications, target_se, keeps=quantiles is not None)
     first_round = request.most if target_se is None else min(request.most, DEFAULT_REPLICATIONS)
     if quantiles is not None:
         quantiles = checks.vector("quantiles", quantiles, checks.PROBABILITY)
     trajectories = checks.whole("trajectories", trajectories, low=0, high=first_round)
-    curve_times = _times(times, grid.schedule.horizon)
-    recorded = np.union1d(curve_times, [grid.schedule.horizon])
-    grid.check_result_size(len(recorded))
-    job = Job(grid, recorded, seed)
+    curve_times = _times(times, sweep.schedule.horizon)
+    recorded = np.union1d(curve_times, [sweep.schedule.horizon])
+    sweep.check_result_size(len(recorded))
+    job = Job(sweep, recorded, seed)
     replay.check_size(job, trajectories)
 
     errors = StandardErrors(job)
     store = None if checkpoint is None else Checkpoint(checkpoint, job, request, trust_checkpoint)
     progress = _start(job, request, first_round, store)
-    tally = Driver(job, progress, store).run(request, errors)
+    stats = Runner(job, progress, store).run(request, errors)
 
     settings = {"method": "simulate", "replications": progress.round.stop, "seed": seed}
-    result = _summary(job, tally, errors, settings, curve_times, quantiles)
+    result = _summary(job, stats, errors, settings, curve_times, quantiles)
     if request.target_se is not None:
         _report_precision(result, request.target_se)
     return result.assign(replay.trajectories(job, trajectories)) if trajectories else result
@@ -105,8 +105,8 @@ def _times(times: Any, horizon: int) -> np.ndarray:
     return np.unique(checks.wholes("times", times, high=horizon))
 
 
-def _request(grid: Grid, replications: Any, target_se: Any, keeps: bool) -> identity.Request:
-    each = keeps * grid.size * len(grid.policies)
+def _request(sweep: Sweep, replications: Any, target_se: Any, keeps: bool) -> identity.Request:
+    each = keeps * sweep.size * len(sweep.policies)
     if target_se is None:
         most = checked_replications(replications)
     else:
@@ -119,15 +119,17 @@ def _request(grid: Grid, replications: Any, target_se: Any, keeps: bool) -> iden
 
 def _start(
     job: Job, request: identity.Request, first_round: int, store: Checkpoint | None
-) -> Progress:
+) -> JobProgress:
     """The progress to go on from, in a layout that all processes share."""
-    grid, times, arms = job.grid, len(job.times), job.grid.bandit.arms
+    sweep, times, arms = job.sweep, len(job.times), job.sweep.bandit.arms
     if shared := jax.process_count() > 1:
         cluster.end_on_sigterm()
         cluster.check_same(identity.arguments_of(job, request))
-    layout = Layout.of(cluster.common_hardware(), grid.group, first_round, arms, job.steps, times)
-    tally = Tally.empty(grid.size, len(grid.policies), times, arms, request.keeps * first_round)
-    progress = Progress(layout, tally, range(first_round))
+    layout = Layout.of(cluster.common_hardware(), sweep.group, first_round, arms, job.steps, times)
+    stats = RunningStats.empty(
+        sweep.size, len(sweep.policies), times, arms, request.keeps * first_round
+    )
+    progress = JobProgress(layout, stats, range(first_round))
     if store:
         progress = store.open(progress)
         if shared:
@@ -149,33 +151,33 @@ def _report_precision(result: xr.Dataset, target_se: float) -> None:
 
 def _summary(
     job: Job,
-    tally: Tally,
+    stats: RunningStats,
     errors: StandardErrors,
     settings: dict[str, Any],
     times: np.ndarray,
     quantiles: np.ndarray | None,
 ) -> xr.Dataset:
-    grid = job.grid
+    sweep = job.sweep
     regret, error, paired_error, pulls, p_best = (
         array.swapaxes(0, 1)
         for array in (
-            tally.regret,
-            errors.of_regret(tally),
-            errors.of_differences(tally),
-            tally.pulls,
-            tally.p_best,
+            stats.regret,
+            errors.of_regret(stats),
+            errors.of_differences(stats),
+            stats.pulls,
+            stats.p_best,
         )
     )
     result = results.dataset(
-        grid, regret[..., -1], error[..., -1], pulls, p_best, paired_error, settings
+        sweep, regret[..., -1], error[..., -1], pulls, p_best, paired_error, settings
     )
     if len(times):
         result.coords["time"] = times
-        result["regret_curve"] = results.labelled(grid, regret[..., : len(times)], "time")
-        result["regret_curve_se"] = results.labelled(grid, error[..., : len(times)], "time")
+        result["regret_curve"] = results.labelled(sweep, regret[..., : len(times)], "time")
+        result["regret_curve_se"] = results.labelled(sweep, error[..., : len(times)], "time")
     if quantiles is not None:
-        kept = tally.kept[..., : settings["replications"]]
+        kept = stats.kept[..., : settings["replications"]]
         values = np.quantile(kept, quantiles, axis=-1, overwrite_input=True)
         result.coords["quantile"] = quantiles
-        result["regret_quantile"] = results.labelled(grid, values.T, "quantile")
+        result["regret_quantile"] = results.labelled(sweep, values.T, "quantile")
     return result

@@ -9,7 +9,7 @@ import numpy as np
 from jax import Array
 
 from jaxbandit.model.bandit import sd_of
-from jaxbandit.model.binding import Setup, bind, unusable_choice
+from jaxbandit.model.binding import BoundPolicy, bind, unusable_choice
 from jaxbandit.model.picking import chances, pick
 from jaxbandit.model.policy import Outcome, Policy
 from jaxbandit.model.schedule import Schedule
@@ -39,24 +39,24 @@ class Move:
     chances: np.ndarray
     counts: np.ndarray
     totals: np.ndarray
-    _setup: Setup = dataclasses.field(repr=False)
+    _bound: BoundPolicy = dataclasses.field(repr=False)
     _state: Any = dataclasses.field(repr=False)
     _key: np.ndarray = dataclasses.field(repr=False)
 
     def after(self, total: float) -> "Move | None":
         """The next move, with the policy's own state carried on; None at the horizon."""
-        setup, played = self._setup, np.arange(len(self.counts)) == self.arm
-        if setup.problem.family == "bernoulli":
+        bound, played = self._bound, np.arange(len(self.counts)) == self.arm
+        if bound.problem.family == "bernoulli":
             total = checks.whole("total", total, 0, self.items)
         else:
             total = checks.real("total", total)
         counts, totals = self.counts + played * self.items, self.totals + played * total
-        if counts.sum() == setup.problem.horizon:
+        if counts.sum() == bound.problem.horizon:
             return None
         state, outcome = self._state, Outcome(*narrow((self.arm, self.items, total)))
-        if setup.has_state:
-            state = _update(setup, *_observed(setup, self.counts, self.totals), state, outcome)
-        return _move(setup, counts, totals, state, self._key)
+        if bound.has_state:
+            state = _update(bound, *_observed(bound, self.counts, self.totals), state, outcome)
+        return _move(bound, counts, totals, state, self._key)
 
 
 def step(
@@ -67,7 +67,7 @@ def step(
     horizon: int,
     batch_size: Any = 1,
     family: str = "bernoulli",
-    sd: Any = None,
+    sd: Any = 1.0,
     seed: int | None = None,
 ) -> Move:
     """What a policy does next, given each arm's items and total reward.
@@ -98,45 +98,47 @@ def step(
     schedule = Schedule.of(horizon, batch_size)
     if counts.sum() >= schedule.horizon:
         raise ValueError(f"counts {counts} leave no items of the horizon {schedule.horizon}")
-    setup = narrow(bind(policy, family, sd_of(family, sd, len(counts)), schedule))
-    if setup.has_state and counts.any():
+    bound = narrow(bind(policy, family, sd_of(family, sd, len(counts)), schedule))
+    if bound.has_state and counts.any():
         raise ValueError(
             f"{type(policy).__name__} keeps state that counts and totals do not show; "
             "start from counts of zero and go on with Move.after"
         )
     key = generator.key_of(None if seed is None else checks.seed(seed))
-    return _move(setup, counts, totals, narrow(setup.policy.init(setup.problem)), key)
+    return _move(bound, counts, totals, narrow(bound.policy.init(bound.problem)), key)
 
 
-def _observed(setup: Setup, counts: np.ndarray, totals: np.ndarray) -> tuple[Any, Any, Any]:
+def _observed(bound: BoundPolicy, counts: np.ndarray, totals: np.ndarray) -> tuple[Any, Any, Any]:
     """Counts, totals and the number of whole steps so far, as the policy gets them."""
-    if setup.problem.family == "gaussian" and setup.policy.shift_invariant:
+    if bound.problem.family == "gaussian" and bound.policy.shift_invariant:
         level = totals.sum() / max(counts.sum(), 1)
         # Only where float32 would swallow the differences, so that scores stay recognisable.
-        totals = totals - counts * level * (abs(level) > 10 * setup.problem.sd.min())
-    steps, _ = setup.problem.schedule.reaching(counts.sum() + 1)
+        totals = totals - counts * level * (abs(level) > 10 * bound.problem.sd.min())
+    steps, _ = bound.problem.schedule.reaching(counts.sum() + 1)
     return narrow((counts, totals, steps - 1))
 
 
 def _move(
-    setup: Setup, counts: np.ndarray, totals: np.ndarray, state: Any, key: np.ndarray
+    bound: BoundPolicy, counts: np.ndarray, totals: np.ndarray, state: Any, key: np.ndarray
 ) -> Move:
     arm, commit, scores, odds = jax.device_get(
-        _decide(setup, *_observed(setup, counts, totals), state, key)
+        _decide(bound, *_observed(bound, counts, totals), state, key)
     )
     if arm >= len(counts):
-        raise unusable_choice(setup.policy)
-    _, rest_of_step = setup.problem.schedule.reaching(counts.sum() + 1)
-    items = setup.problem.horizon - counts.sum() if commit else rest_of_step + 1
-    return Move(int(arm), int(items), bool(commit), scores, odds, counts, totals, setup, state, key)
+        raise unusable_choice(bound.policy)
+    _, rest_of_step = bound.problem.schedule.reaching(counts.sum() + 1)
+    items = bound.problem.horizon - counts.sum() if commit else rest_of_step + 1
+    return Move(int(arm), int(items), bool(commit), scores, odds, counts, totals, bound, state, key)
 
 
 @jax.jit
-def _decide(setup: Setup, counts: Array, totals: Array, step: Array, state: Any, key: Array) -> Any:
+def _decide(
+    bound: BoundPolicy, counts: Array, totals: Array, step: Array, state: Any, key: Array
+) -> Any:
     lane, items = jnp.zeros(1, jnp.int32), counts.sum(dtype=jnp.int32)
-    noise = jax.tree.map(lambda drawn: drawn[:, 0], draw_noise(setup, key, lane, items))
-    choice = setup.consult(
-        Seen(setup.problem, counts, totals, step, items, state), noise, (counts == 0).any()
+    noise = jax.tree.map(lambda drawn: drawn[:, 0], draw_noise(bound, key, lane, items))
+    choice = bound.consult(
+        Seen(bound.problem, counts, totals, step, items, state), noise, (counts == 0).any()
     )
     arm = pick(choice, generator.uniform(generator.words(key, 0, lane[0], items)[1]))
     return arm, choice.commit is not None and choice.commit > 0, choice.scores, chances(choice)
@@ -144,7 +146,7 @@ def _decide(setup: Setup, counts: Array, totals: Array, step: Array, state: Any,
 
 @jax.jit
 def _update(
-    setup: Setup, counts: Array, totals: Array, step: Array, state: Any, outcome: Outcome
+    bound: BoundPolicy, counts: Array, totals: Array, step: Array, state: Any, outcome: Outcome
 ) -> Any:
-    seen = Seen(setup.problem, counts, totals, step, counts.sum(dtype=jnp.int32), state)
-    return setup.policy.update(seen, setup.prepared, outcome)
+    seen = Seen(bound.problem, counts, totals, step, counts.sum(dtype=jnp.int32), state)
+    return bound.policy.update(seen, bound.prepared, outcome)

@@ -12,7 +12,7 @@ from jaxbandit.model.bandit import Bandit, of_family
 from jaxbandit.model.parameter_set import ParameterSet, check_set
 from jaxbandit.model.policy import Policy
 from jaxbandit.model.schedule import Schedule
-from jaxbandit.model.sweep import Grid, following
+from jaxbandit.model.sweep import Sweep, following
 from jaxbandit.risk.coverage import Coverage
 from jaxbandit.risk.evaluate import evaluate, exact_is_quicker
 from jaxbandit.risk.worst_case import Search, default_replications
@@ -45,13 +45,13 @@ class Goal(abc.ABC):
         self.family, self.sd = sample.family, sample.sd
         self.horizon, self.seed = schedule.horizon, seed
         self.settings: dict[str, Any] = {"horizon": self.horizon, "batch_size": batch_size}
-        self._policy, self._setup = policy, Grid(policy, sample, schedule).setup(0, 0)
-        self._replications = checked_replications(replications, default_replications(self._setup))
+        self._policy, self._bound = policy, Sweep(policy, sample, schedule).bound(0, 0)
+        self._replications = checked_replications(replications, default_replications(self._bound))
 
     def prefers_exact(self) -> bool:
         runs = _SIMULATED_COST * self._replications
         return not following(self._policy) and exact_is_quicker(
-            self._setup, _EXACT_PASSES, 10 * runs
+            self._bound, _EXACT_PASSES, 10 * runs
         )
 
     def step_replications(self, tracked: Bandit) -> int:

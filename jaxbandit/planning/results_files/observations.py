@@ -10,7 +10,7 @@ from jaxbandit.planning.results_files.csv_files import read_table
 from jaxbandit.planning.results_files.tables import Table
 from jaxbandit.utils import checks
 
-MOST_STAGES = 1000
+LARGEST_STAGE_NUMBER = 1000
 
 
 class Columns(NamedTuple):
@@ -38,7 +38,9 @@ def read_stages(
     per_item = _is_per_item(table, columns)
     stage = table.numbers(columns.stage, whole=True).astype(np.int64)
     table.refuse(
-        (stage < 1) | (stage > MOST_STAGES), columns.stage, f"must be from 1 to {MOST_STAGES}"
+        (stage < 1) | (stage > LARGEST_STAGE_NUMBER),
+        columns.stage,
+        f"must be from 1 to {LARGEST_STAGE_NUMBER}",
     )
     cell = 2 * (stage - 1) + table.choices(columns.arm, experiment.arms)
 

@@ -1,4 +1,4 @@
-"""Print the polynomial coefficients in numerics/samplers.py: python tools/fit_quantiles.py"""
+"""Fit the polynomials of jaxbandit/numerics/samplers.py and print them.
 
 Each fit minimises the largest error, weighted by the density so that it is an error of the CDF.
 A floor under the weight keeps the far tails in shape too.
