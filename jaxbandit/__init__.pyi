@@ -1,15 +1,17 @@
 from . import bounds as bounds
 from . import known as known
 from . import plot as plot
+from . import statistics as statistics
+from .bandits import Bandit as Bandit
+from .bandits import Bernoulli as Bernoulli
+from .bandits import Gaussian as Gaussian
+from .bandits import ParameterSet as ParameterSet
 from .games.bayes import Bayes as Bayes
 from .games.bayes import bayes as bayes
 from .games.minimax import Minimax as Minimax
 from .games.minimax import minimax as minimax
-from .model.bandit import Bandit as Bandit
-from .model.bandit import Bernoulli as Bernoulli
-from .model.bandit import Gaussian as Gaussian
+from .model.end import End as End
 from .model.param import param as param
-from .model.parameter_set import ParameterSet as ParameterSet
 from .model.policy import Choice as Choice
 from .model.policy import Noise as Noise
 from .model.policy import Outcome as Outcome
@@ -57,5 +59,6 @@ from .storage import load_policy as load_policy
 from .storage import save_policy as save_policy
 from .tuning.tune import Tuned as Tuned
 from .tuning.tune import tune as tune
+from .utils.checks import Range as Range
 
 __version__: str

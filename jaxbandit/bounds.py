@@ -2,10 +2,12 @@
 
 from typing import Any
 
+import jax
+import jax.numpy as jnp
 import numpy as np
-from scipy.special import rel_entr
 
-from jaxbandit.model.bandit import Bandit
+from jaxbandit.bandits import Bandit, Gaussian
+from jaxbandit.model.regret import gaps_of
 from jaxbandit.utils import checks
 
 #: The limit of the scaled minimax regret lies in here (Bather 1983, Vogel 1960).
@@ -20,12 +22,12 @@ def vogel_bracket(horizon: Any, sd: float = 0.5) -> tuple[np.ndarray, np.ndarray
 
 def lai_robbins(bandit: Bandit, horizon: Any) -> np.ndarray:
     """ln N times the sum of gap / KL(mean, best mean). It binds only as N grows."""
-    means, gaps = bandit.means, _gaps(bandit)
+    means, gaps = bandit.means, gaps_of(bandit.means)
     best = means.max(axis=-1, keepdims=True)
-    if bandit.family == "bernoulli":
-        divergence = rel_entr(means, best) + rel_entr(1 - means, 1 - best)
-    else:
-        divergence = gaps**2 / (2 * bandit.sd**2)
+    if not bandit.divergence:
+        raise ValueError(f"this bound needs a family with a divergence, got {bandit!r}")
+    with jax.enable_x64(True):
+        divergence = np.asarray(bandit.divergence(jnp.asarray(means), best, bandit.sd))
     return (gaps / np.where(gaps > 0, divergence, 1)).sum(axis=-1) * np.log(_horizons(horizon))
 
 
@@ -42,7 +44,7 @@ def nomr_lower(bandit: Bandit, eta: Any, horizon: Any) -> np.ndarray:
 
 def nomr_finite_lower(bandit: Bandit, horizon: Any) -> np.ndarray:
     """D / (2 gap) (1 - exp(-N gap^2 / (2 D))), for the worse order of two Gaussian arms."""
-    if bandit.family != "gaussian" or bandit.arms != 2 or bandit.sd[0] != bandit.sd[1]:
+    if bandit.family != Gaussian.family or bandit.arms != 2 or bandit.sd[0] != bandit.sd[1]:
         raise ValueError(f"this bound needs two Gaussian arms with equal sd, got {bandit!r}")
     gap, variance = np.ptp(bandit.means, axis=-1), bandit.sd[0] ** 2
     reached = -np.expm1(-_horizons(horizon) * gap**2 / (2 * variance))
@@ -60,11 +62,11 @@ def nomr_printed_upper(
     eta, best = np.asarray(eta), bandit.means.max(axis=-1)
     offset = bandit.arms if c is None else checks.real("c", c, checks.POSITIVE)
     inside = ((slack - eta) ** 2 + 4 * np.exp(-(slack**2)) * (slack**2 + 1)) / eta**2
-    square = (
-        best if bandit.family == "bernoulli" else best**2 + bandit.sd[bandit.means.argmax(-1)] ** 2
-    )
+    if not bandit.variance:
+        raise ValueError(f"this bound needs a family with a variance, got {bandit!r}")
+    square = best**2 + bandit.variance(best, bandit.sd[bandit.means.argmax(-1)])
     factor = 1 + np.where(slack > 0, inside, square * np.log(_horizons(horizon))) / offset
-    return (bandit.arms - 1) * eta**2 / 2 + factor * _gaps(bandit).sum(axis=-1)
+    return (bandit.arms - 1) * eta**2 / 2 + factor * gaps_of(bandit.means).sum(axis=-1)
 
 
 def nomr_corrected_upper(bandit: Bandit, eta: Any, c: float | None = None) -> np.ndarray:
@@ -73,10 +75,10 @@ def nomr_corrected_upper(bandit: Bandit, eta: Any, c: float | None = None) -> np
     It is the sum over worse arms of gap (1 + h(eta - mean) + rho h(best mean - eta)), with
     h(x) = 1 / expm1(2 x^2), and rho = 16 K / (16 K - eta^2), or 1 + eta^2 / (16 c) for a fixed c.
     """
-    if bandit.family != "bernoulli":
-        raise ValueError("this bound needs rewards from 0 to 1, got Gaussian arms")
+    if not bandit.binary:
+        raise ValueError(f"this bound needs rewards of 0 and 1, got {bandit.family.title()} arms")
     _, slack = _gap_and_slack(bandit, eta)
-    eta, gaps = np.asarray(eta)[..., None], _gaps(bandit)
+    eta, gaps = np.asarray(eta)[..., None], gaps_of(bandit.means)
     if c is None:
         rho = 16 * bandit.arms / (16 * bandit.arms - eta**2)
     else:
@@ -92,10 +94,6 @@ def nomr_corrected_upper(bandit: Bandit, eta: Any, c: float | None = None) -> np
 
 def _horizons(horizon: Any) -> np.ndarray:
     return checks.reals("horizon", horizon, checks.Range(1))
-
-
-def _gaps(bandit: Bandit) -> np.ndarray:
-    return bandit.means.max(axis=-1, keepdims=True) - bandit.means
 
 
 def _gap_and_slack(bandit: Bandit, eta: Any) -> tuple[np.ndarray, np.ndarray]:

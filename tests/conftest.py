@@ -10,6 +10,13 @@ from jaxbandit.cli.app import main
 
 matplotlib.use("agg")
 
+# Before 0.11, the package has XLA's older code generator compile the recursions, in 60% of the
+# time, and the newer one its simulations. This gives the tests' own `jit` calls the older one too.
+if jax.__version_info__ < (0, 11):
+    os.environ["XLA_FLAGS"] = (
+        f"{os.environ.get('XLA_FLAGS', '')} --xla_cpu_use_fusion_emitters=false"
+    )
+
 
 @pytest.fixture(scope="session", autouse=True)
 def shared_compilations(tmp_path_factory):
@@ -18,7 +25,7 @@ def shared_compilations(tmp_path_factory):
     folder = str((base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "compiled")
     settings = {
         "jax_compilation_cache_dir": folder,
-        "jax_persistent_cache_min_compile_time_secs": 0.2,
+        "jax_persistent_cache_min_compile_time_secs": 0,
     }
     for name, value in settings.items():
         jax.config.update(name, value)

@@ -68,7 +68,6 @@ def run(policy=UCB, bandit=TWO, **options):
         (lambda: jb.step(UCB, [1, 1], [1, 0], horizon=10, sd=2), "sd=2 needs family"),
         (lambda: jb.plot.boundary(UCB, horizon=10, family="poisson"), "family.*poisson"),
         (lambda: Poisson([1, 2], sd=1), "Poisson's family.*poisson"),
-        (lambda: jb.worst_case(UCB, jb.ParameterSet("t", np.ones(2), 1), horizon=9), "family"),
         (lambda: jb.exact(UCB, THREE, horizon=10), "two arms.*use simulate"),
         (lambda: jb.exact(jb.Thompson(), TWO, horizon=10), "Thompson.*use simulate"),
         (lambda: jb.exact(jb.RS(0.5), jb.Gaussian([0, 1]), horizon=10), "RS.*use simulate"),

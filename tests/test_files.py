@@ -187,7 +187,9 @@ def test_an_unfinished_version_1_checkpoint_keeps_its_replications(copied, monke
     tallies = []
 
     def note_and_stop(_, progress):
-        tallies.append((progress.stats.replications.item(), progress.stats.regret.item()))
+        tallies.append(
+            (progress.stats.replications.item(), progress.stats.moments["regret"].mean.item())
+        )
         if tallies[-1][0] > 65_536:
             raise KeyboardInterrupt
 
@@ -198,6 +200,18 @@ def test_an_unfinished_version_1_checkpoint_keeps_its_replications(copied, monke
     # The first count is already more than a fresh start would have reached.
     assert tallies[0][0] >= 65_536
     assert tallies[0][1] == pytest.approx(12.542, abs=0.001 if tallies[0][0] == 65_536 else 0.1)
+
+
+def test_a_version_1_checkpoint_with_curves_quantiles_and_chunks_under_way(copied):
+    """It was stopped with some replications in its statistics, and others part of the way."""
+    policies = {"UCB": jb.UCB(c=0.53), "Threshold": jb.Threshold()}
+    settings = {"horizon": 200, "replications": 5000, "times": 4, "quantiles": [0.5, 0.9]}
+    resumed = jb.simulate(policies, PAIR, checkpoint=copied("under_way"), **settings)
+    unbroken = jb.simulate(policies, PAIR, **settings)
+    recorded = ["regret", "regret_se", "regret_curve", "regret_curve_se", "regret_quantile"]
+    recorded += ["pulls", "p_best", "difference_se"]
+    xr.testing.assert_allclose(resumed[recorded], unbroken[recorded], rtol=2e-3)
+    assert resumed[["pulls_se", "p_playing_best"]].isnull().all().to_dataarray().all()
 
 
 def test_a_version_1_checkpoint_of_a_users_class(copied):

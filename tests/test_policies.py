@@ -10,7 +10,6 @@ from scipy import optimize, special
 from support import TWO_ARMED, agrees, policies_for, scaled_gaps
 
 import jaxbandit as jb
-from jaxbandit.policies.divergence import bernoulli_upper_bound
 
 
 def simulated(policy, bandit, **settings):
@@ -84,7 +83,7 @@ def test_nomr_levels_off_inside_the_gap_and_keeps_its_bound():
 
 
 def test_kl_bound():
-    bound = bernoulli_upper_bound(jnp.array([0, 0.5, 1]), 0.1)
+    bound = jb.Bernoulli.upper_bound(jnp.array([0, 0.5, 1]), 0.1, sd=0.5)
     expected = [-np.expm1(-0.1), (1 + np.sqrt(-np.expm1(-0.2))) / 2, 1]
     assert np.allclose(bound, expected, atol=1e-6)
     rng = np.random.default_rng(0)
@@ -96,4 +95,6 @@ def test_kl_bound():
     exact = [
         optimize.brentq(excess, p, 1 - 1e-15, (p, x)) for p, x in zip(means, levels, strict=True)
     ]
-    assert np.allclose(bernoulli_upper_bound(jnp.array(means), jnp.array(levels)), exact, 0, 3e-6)
+    assert np.allclose(
+        jb.Bernoulli.upper_bound(jnp.array(means), jnp.array(levels), sd=0.5), exact, 0, 3e-6
+    )

@@ -20,19 +20,23 @@ from jaxbandit.cli.joining import slurm_devices
 from jaxbandit.model.sweep import Sweep
 from jaxbandit.simulation import cluster, kernel, layout
 from jaxbandit.simulation.checkpoints import Checkpoint
+from jaxbandit.simulation.chunks import Chunks
 from jaxbandit.simulation.job import Job
+from jaxbandit.simulation.request import Request
 
 MEANS = [0.5, 0.45, 0.3]
 LEVELS = np.linspace(0, 1, 101)
 
 
 def run(**options):
-    settings = {"horizon": 120, "replications": 5000, "times": 5, "quantiles": LEVELS} | options
+    settings = {"horizon": 120, "replications": 5000, "times": 5, "quantiles": LEVELS}
+    settings |= {"statistics": {"bias": jb.statistics.bias}, "keep": ["leader"]} | options
     return jb.simulate({"a": jb.UCB(), "b": jb.Thompson()}, jb.Gaussian(MEANS), **settings)
 
 
 def assert_same(result, expected):
     xr.testing.assert_equal(result.regret_quantile, expected.regret_quantile)
+    xr.testing.assert_equal(result.kept_leader, expected.kept_leader)
     xr.testing.assert_allclose(result, expected, rtol=1e-9, atol=1e-12)
 
 
@@ -68,23 +72,24 @@ def test_accelerator_blocks_follow_its_memory():
 def test_kernels_lower_for_cuda_with_no_callback_and_no_loop_over_lanes(name):
     policy = (policies_for(0.5, 0.6, 0.1) | TWO_ARMED)[name]
     cases = [(jb.Bernoulli([0.6, 0.5]), 4), (jb.Gaussian([0.6, 0.5]), 1)]
-    for bandit, batch in cases[: len(policy.families)]:
-        job = Job(
-            Sweep(policy, bandit, jb.Schedule.of(24 * batch, batch)), np.array([24 * batch]), 0
-        )
+    for bandit, batch in cases[: 1 if name == "MirrorDescent" else 2]:
+        job = Job(Sweep(policy, bandit, jb.Schedule.of(24 * batch, batch)), Request(10**8, 0))
         chosen = layout.Layout.of(layout.accelerator(2**36), 1, 10**8, 2, 24, 1)
-        work = job.work(chosen, 0, layout.Chunk(range(1), range(chosen.lanes)))
-        call = jax.jit(
-            lambda work, stop, n=chosen.lanes: kernel.run_blocks(work, None, 0 * stop, stop, n, 1)
-        )
+        work = Chunks(job, chosen).inputs(0, layout.Chunk(range(1), range(chosen.lanes)))
+
+        @jax.jit
+        def call(work, stop, lanes=chosen.lanes, recording=job.recording):
+            state = kernel.begin(work, lanes, recording)
+            return kernel.run_blocks(work, state, 0 * stop, stop, lanes, 1, recording)
+
         text = jax.export.export(call, platforms=["cuda"])(work, np.int32(24)).mlir_module()
         assert "custom_call" not in text
         assert text.count("stablehlo.while") == 3  # Over blocks, recorded times and steps.
 
 
-def command(*arguments, **environment):
+def command(*arguments, program=("-m", "jaxbandit"), **environment):
     words = "compare", "--means", "0.5,0.45", "--policy", "UCB", "--json"
-    return python("-m", "jaxbandit", *words, *arguments, **environment)
+    return python(*program, *words, *arguments, **environment)
 
 
 def python(*arguments, **environment):
@@ -113,9 +118,17 @@ def free_address():
         return f"127.0.0.1:{free.getsockname()[1]}"
 
 
-def two_processes(*arguments):
+# The command line, with less patience for a process that has gone quiet.
+IMPATIENT = """
+from jaxbandit.cli import app, joining
+joining._HEARTBEAT_SECONDS = 4
+app.main()
+"""
+
+
+def two_processes(*arguments, **options):
     shared = "--coordinator", free_address(), "--processes", 2, *arguments
-    return [command(*shared, "--process-id", index) for index in range(2)]
+    return [command(*shared, "--process-id", index, **options) for index in range(2)]
 
 
 def wait_for(condition):
@@ -175,6 +188,11 @@ delay = 0
 with pytest.raises(ValueError, match="not running the same job: their seeds differ"):
     run(seed=index)
 
+own = {"statistics": {"share": jb.statistics.share}, "keep": "counts"}
+shared = run(**own)
+assert abs(shared.share - shared.kept_counts.mean("replication") / 1000).max() < 1e-12
+assert (shared.kept_counts.sum("arm") == 1000).all()
+
 # The second process's file is put back to the end of the first round, as if it had been killed.
 path, save = f"{folder}/run", checkpoints.Checkpoint.save
 def save_and_copy(checkpoint, progress):
@@ -230,7 +248,13 @@ def test_slurm_tasks_use_every_gpu(variables, devices):
 @pytest.mark.parametrize("victim", [1, pytest.param(0, marks=pytest.mark.slow)])
 def test_sigterm_ends_a_process_and_so_the_other(tmp_path, victim):
     processes = two_processes(
-        "--replications", 2e9, "--checkpoint", tmp_path / "run", "--out", tmp_path
+        "--replications",
+        2e9,
+        "--checkpoint",
+        tmp_path / "run",
+        "--out",
+        tmp_path,
+        program=("-c", IMPATIENT),
     )
     try:
         wait_for(lambda: (tmp_path / "run").exists() and (tmp_path / "run.1").exists())

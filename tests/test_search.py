@@ -189,3 +189,15 @@ def test_bounds():
     assert corrected == pytest.approx([1 + (1 + 32 / 31.75) / np.expm1(0.5), np.inf])
     with pytest.raises(ValueError, match="eta must be above the second-best"):
         bounds.nomr_lower(close, 0.4, 100)
+
+
+@pytest.mark.parametrize("method", ["exact", "simulate"])
+def test_a_search_prepares_its_policy_once(method):
+    prepared = []
+
+    class Counted(jb.UCB):
+        def prepare(self, problem):
+            prepared.append(problem.horizon)
+
+    jb.risk_curve(Counted(), SQUARE, horizon=4, method=method, replications=256)
+    assert prepared == [4]

@@ -11,7 +11,7 @@ from support import agrees, compilations
 
 import jaxbandit as jb
 from jaxbandit.numerics import compiling
-from jaxbandit.utils import progress
+from jaxbandit.utils import checks, progress
 
 TWO = jb.Bernoulli([0.6, 0.4])
 
@@ -71,6 +71,30 @@ def test_curves_quantiles_pairs_and_trajectories_describe_the_same_replications(
     for policy in range(2):
         curve = np.interp([2, 8, 10, 45], ends, np.r_[0, paths[policy].mean(axis=0)])
         assert np.allclose(result.regret_curve[policy], curve)
+
+
+def test_the_other_curves_describe_those_replications_too():
+    times, levels = [2, 8, 10, 45], [0.1, 0.5, 1]
+    result = jb.simulate(
+        {"a": jb.UCB(), "b": jb.Threshold()}, TWO, horizon=45, batch_size=4, replications=300,
+        times=times, quantiles=levels, trajectories=300,
+    )  # fmt: skip
+    arms = result.trajectory_arm.values.repeat(4, axis=-1)
+    worse = arms.cumsum(axis=-1)[..., np.subtract(times, 1)]
+    assert np.allclose(result.pulls_curve.sel(arm=1), worse.mean(axis=1))
+    assert np.allclose(result.pulls_curve.sum("arm"), times)
+    assert np.allclose(0.2 * result.pulls_curve_se.sel(arm=1), result.regret_curve_se)
+    assert np.allclose(result.p_playing_best, 1 - arms[..., np.subtract(times, 1)].mean(axis=1))
+    expected = np.quantile(0.2 * worse, levels, axis=1).swapaxes(0, 1)
+    assert np.allclose(result.regret_quantile_curve, expected)
+    assert np.allclose(0.2 * result.pulls_difference_se.sel(arm=1), result.difference_se)
+
+
+def test_a_curve_too_large_is_left_out_and_said(monkeypatch):
+    monkeypatch.setattr(checks, "MOST_VALUES", 1000)
+    with pytest.warns(UserWarning, match="regret_quantile_curve is left out"):
+        result = jb.simulate(jb.UCB(), TWO, horizon=50, replications=500, times=5, quantiles=0.5)
+    assert {"regret_quantile", "pulls_curve"} <= set(result)
 
 
 def test_long_trajectories_and_those_of_unequal_length():

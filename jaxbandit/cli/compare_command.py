@@ -1,7 +1,6 @@
 """`jaxbandit compare`."""
 
 import dataclasses
-import math
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -47,7 +46,9 @@ def compare(
     A figure with no +- is exact.
     """
     from jaxbandit.cli.specs import read_policy
+    from jaxbandit.model.sweep import Sweep
     from jaxbandit.risk.evaluate import with_exact_ends
+    from jaxbandit.simulation.request import Request
 
     setting, policies = Setting(family, sd, low, high, max_gap, arms, horizon, batch_size), {}
     check_one_goal(setting, means)
@@ -58,15 +59,15 @@ def compare(
         policies[spec], saved = read_policy(spec)
         setting = setting.over(saved)
     folder = output.results_folder(out, "compare") if reports else None
-    shared: dict[str, Any] = {"method": method, "replications": replications, **setting.schedule}
     arms_read = setting.parameter_set() if means is None else setting.bandit(means)
+    shared: dict[str, Any] = {"replications": replications, "seed": seed}
     if isinstance(arms_read, jb.ParameterSet):
-        result = jb.risk_curve(policies, arms_read, seed=seed, **shared)
+        result = jb.risk_curve(policies, arms_read, method=method, **shared, **setting.schedule)
     else:
-        shared |= {"target_se": target_se, "checkpoint": checkpoint, "seed": seed}
-        result = with_exact_ends(
-            policies, arms_read, times=100, trust_checkpoint=trust_checkpoint, **shared
-        )
+        sweep = Sweep(policies, arms_read, jb.Schedule.of(**setting.schedule))
+        shared |= {"target_se": target_se, "checkpoint": checkpoint, "times": 100}
+        shared["trust_checkpoint"] = trust_checkpoint
+        result = with_exact_ends(sweep, method, Request.checked(sweep.schedule.horizon, shared))
     if folder:
         output.draw_offscreen()
         read = problem.as_run(policies, arms_read, **setting.schedule)
@@ -107,21 +108,13 @@ def _report_at_means(result: Any, read: dict[str, Any], folder: Path, json: bool
     for row in rows:
         regret = figure(row["regret"], row["regret_se"])
         above = figure(row["difference"], row["difference_se"], 3) if row["difference"] else ""
-        table.append((row["policy"], regret, above, _chance(row, result.attrs["replications"])))
+        chance = figure(100 * row["p_best"], 100 * row["p_best_se"], digits=3)
+        table.append((row["policy"], regret, above, f"{chance}%"))
     print(problem.in_words(read))
     output.print_table(table)
     simulated = "The curves" if all(row["method"] == "exact" for row in rows) else "Figures with +-"
     print(f"{simulated} are from {result.attrs['replications']:,} replications.")
     print(f"Wrote {', '.join(written)}")
-
-
-def _chance(row: dict[str, Any], replications: int) -> str:
-    if row["method"] == "exact":
-        return f"{row['p_best']:.1%}"
-    # Agresti and Coull's, which is not zero when every replication agrees.
-    chance = (replications * row["p_best"] + 2) / (replications + 4)
-    error = math.sqrt(chance * (1 - chance) / (replications + 4))
-    return f"{figure(100 * row['p_best'], 100 * error, digits=3)}%"
 
 
 def _ranking(result: Any) -> list[dict[str, Any]]:

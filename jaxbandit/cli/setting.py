@@ -8,8 +8,7 @@ import jaxbandit as jb
 from jaxbandit.cli.numerals import check_one_reading, numbers, plain_number
 
 if TYPE_CHECKING:
-    from jaxbandit.model.bandit import Bandit
-    from jaxbandit.model.parameter_set import ParameterSet
+    from jaxbandit.bandits import Bandit, ParameterSet
 
 _HORIZON = 1000
 
@@ -40,7 +39,7 @@ class Setting:
 
     def over(self, saved: dict[str, Any]) -> "Setting":
         """These options, with a saved policy's in place of those not given."""
-        if self.family and self.family.lower() != saved.get("family", "bernoulli").lower():
+        if self.family and _family(self.family) != _family(saved.get("family")):
             saved = {name: saved[name] for name in ("horizon", "batch_size") if name in saved}
         # What was saved was read as a list, and is not to be questioned again.
         lists: dict[str, Any] = {
@@ -50,13 +49,17 @@ class Setting:
         return Setting(**saved | lists | self.given())
 
     @property
-    def gaussian(self) -> bool:
-        family = (self.family or "bernoulli").lower()
-        if family not in ("bernoulli", "gaussian"):
-            raise ValueError(f"--family must be bernoulli or gaussian, got {self.family!r}")
-        if family == "bernoulli" and self.sd is not None:
-            raise ValueError(f"--sd {self.sd} needs --family gaussian")
-        return family == "gaussian"
+    def distribution(self) -> "type[Bandit]":
+        """The family's class. A user's own is known once the file with their policy is loaded."""
+        from jaxbandit.bandits import families
+
+        by_name = {each.family: each for each in families()}
+        if not (chosen := by_name.get(_family(self.family))):
+            raise ValueError(f"--family must be {' or '.join(by_name)}, got {self.family!r}")
+        if chosen.fixed_sd and self.sd is not None:
+            others = " or ".join(name for name, each in by_name.items() if not each.fixed_sd)
+            raise ValueError(f"--sd {self.sd} needs --family {others}")
+        return chosen
 
     @property
     def schedule(self) -> dict[str, Any]:
@@ -75,17 +78,19 @@ class Setting:
         return {name: value for name, value in self.given().items() if name in names}
 
     def parameter_set(self) -> "ParameterSet":
-        limits = self.limits
-        if self.gaussian:
-            limits.setdefault("max_gap", 1.0)
-            return jb.Gaussian.within(**limits, sd=numbers("--sd", self.sd or "1"))
-        return jb.Bernoulli.within(**limits)
+        gap: dict[str, Any] = {"max_gap": 1.0} if self.distribution.shiftable else {}
+        return self.distribution.within(**gap | self.limits, **self._scale)
 
     def bandit(self, means: str) -> "Bandit":
-        values = numbers("--means", means)
-        if self.gaussian:
-            return jb.Gaussian(values, numbers("--sd", self.sd or "1"))
-        return jb.Bernoulli(values)
+        return self.distribution(numbers("--means", means), **self._scale)
+
+    @property
+    def _scale(self) -> dict[str, Any]:
+        return {} if self.sd is None else {"sd": numbers("--sd", self.sd)}
+
+
+def _family(name: str | None) -> str:
+    return (name or jb.Bernoulli.family).lower()
 
 
 def check_one_goal(setting: Setting, means: str | None) -> None:

@@ -5,15 +5,16 @@ from typing import Any
 
 import numpy as np
 
+from jaxbandit.bandits import Bandit
 from jaxbandit.games import bernoulli_bayes
-from jaxbandit.model.bandit import Bandit
-from jaxbandit.model.parameter_set import regret_unit
 from jaxbandit.model.policy import Policy
+from jaxbandit.model.regret import regret_unit
 from jaxbandit.model.schedule import Schedule
+from jaxbandit.model.sweep import Sweep
 from jaxbandit.numerics.lattice import check_states
 from jaxbandit.policies.batched import GapBayes
-from jaxbandit.recursion.exact import exact
 from jaxbandit.recursion.on_counts import rate_products
+from jaxbandit.risk.evaluator import Exact
 from jaxbandit.utils import checks
 
 MOST_GAPS = 10_000
@@ -43,6 +44,10 @@ def bayes(bandit: Bandit, weights: Any = None, *, horizon: int, batch_size: Any 
         raise ValueError(f"bayes needs a bandit with two arms, got {bandit!r}")
     weights = _normalised(weights, bandit.means.shape[:-1])
     policy: Policy
+    if bandit.family not in ("bernoulli", "gaussian"):
+        raise ValueError(
+            f"bayes needs Bernoulli or Gaussian arms, got {bandit.family.title()} arms"
+        )
     if bandit.family == "bernoulli":
         bernoulli_bayes.check_horizon(schedule.horizon, schedule.single)
         loss = _final_loss(bandit.points, weights, schedule.horizon)
@@ -52,7 +57,7 @@ def bayes(bandit: Bandit, weights: Any = None, *, horizon: int, batch_size: Any 
         if len(gaps) > MOST_GAPS:
             raise ValueError(f"a prior can have at most {MOST_GAPS:,} gaps, got {len(gaps):,}")
         policy = gap_strategy(gaps, np.bincount(index, weights), bandit.sd, schedule)
-        regret = float(exact(policy, bandit, horizon=horizon).regret.values.ravel() @ weights)
+        regret = float(Exact().estimate(Sweep(policy, bandit, schedule)).regret.ravel() @ weights)
     return Bayes(regret, regret / regret_unit(bandit.sd, schedule.horizon), policy)
 
 

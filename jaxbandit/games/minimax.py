@@ -6,15 +6,19 @@ from typing import Any
 
 import xarray as xr
 
+from jaxbandit.bandits import ParameterSet, check_set
 from jaxbandit.games import on_gaps, on_rates
-from jaxbandit.model.parameter_set import ParameterSet, check_set, regret_unit
 from jaxbandit.model.policy import Policy
+from jaxbandit.model.regret import regret_unit
 from jaxbandit.model.schedule import Schedule
-from jaxbandit.risk.worst_case import worst_case
+from jaxbandit.risk.evaluator import Exact
+from jaxbandit.risk.search import Search, Territory
 from jaxbandit.utils import checks
 
 # The solvers see regret on a grid, and the true worst case is higher by up to about this share.
 _BETWEEN_POINTS = 1.2e-4
+
+_SOLVERS = {"bernoulli": on_rates.solve, "gaussian": on_gaps.solve}
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -52,16 +56,25 @@ def minimax(
     """
     check_set(over)
     schedule = Schedule.of(horizon, batch_size)
+    if over.family not in _SOLVERS:
+        raise ValueError(
+            f"minimax needs Bernoulli or Gaussian arms, got {over.family.title()} arms"
+        )
     if over.arms != 2:
         raise ValueError(f"minimax needs two arms, got {over.arms}")
     if over.family == "gaussian" and over.low is not None:
         raise ValueError("minimax on Gaussian arms bounds only the gap; leave out low and high")
     if tolerance is None:
-        tolerance = 3e-4 * (max(1, schedule.horizon / 25) ** 2 if over.family == "bernoulli" else 1)
-    tolerance = checks.real("tolerance", tolerance, checks.POSITIVE)
-    solve = on_rates.solve if over.family == "bernoulli" else on_gaps.solve
+        # The recursions are good to 3e-4. The game on rates has N^4 states, so it must stop sooner.
+        growth = max(1, schedule.horizon / 25) ** 2 if over.family == "bernoulli" else 1
+        tolerance = 3e-4 * growth
+    return solved(over, schedule, checks.real("tolerance", tolerance, checks.POSITIVE))
+
+
+def solved(over: ParameterSet, schedule: Schedule, tolerance: float) -> Minimax:
+    solve = _SOLVERS[over.family]
     lower, policy, prior = solve(over, schedule, max(tolerance - _BETWEEN_POINTS, tolerance / 2))
-    upper = worst_case(policy, over, horizon=horizon, method="exact").regret
+    upper = Search(Territory(policy, over, schedule), Exact()).peak().regret
     # Where the bounds meet, rounding could put them the wrong way round.
     lower = min(lower, upper) if lower < upper * (1 + 1e-4) else lower
     unit = regret_unit(over.sd, schedule.horizon)
@@ -69,7 +82,7 @@ def minimax(
         warnings.warn(
             f"minimax stopped with its bounds {upper / lower - 1:.2g} apart, relatively, which is "
             f"over the tolerance of {tolerance:.2g}; both bounds still hold",
-            stacklevel=2,
+            stacklevel=3,
         )
     scaled = lower / unit, upper / unit
     return Minimax(lower, upper, *scaled, policy, prior.rename("weight"), converged)

@@ -11,15 +11,14 @@ import numpy as np
 import xarray as xr
 from scipy import optimize
 
+from jaxbandit.bandits import Gaussian, ParameterSet
 from jaxbandit.games.bayes import gap_strategy, gap_unit
-from jaxbandit.model.binding import bind
 from jaxbandit.model.lattices import lattice_of
-from jaxbandit.model.parameter_set import ParameterSet
 from jaxbandit.model.policy import Policy
 from jaxbandit.model.schedule import Schedule
+from jaxbandit.model.sweep import Sweep
 from jaxbandit.numerics.gaussian_bayes import check_batches
-from jaxbandit.recursion.exact import checked_worse_arm
-from jaxbandit.recursion.recursions import recursion_for
+from jaxbandit.risk.evaluator import Exact
 from jaxbandit.utils.progress import progress_bar
 
 # The game solves the Bayes recursion tens of times, which takes minutes at this limit.
@@ -53,11 +52,9 @@ class _Game:
         # Padded, so that a new gap seldom needs a new compilation.
         support, masses = (np.pad(part, (0, -len(part) % 8)) for part in prior)
         policy = gap_strategy(support, masses, self._over.sd, self._schedule)
-        recursion = recursion_for(bind(policy, "gaussian", self._over.sd, self._schedule))
         probes = np.outer(np.exp([0, -_LOG_STEP, _LOG_STEP]), gaps)
-        asked = np.r_[probes.ravel(), self._curve.ravel()]
-        share = checked_worse_arm(recursion, np.stack([asked, 0 * asked], axis=1))[0]
-        regret = share * np.abs(asked) * self._schedule.horizon
+        asked = Gaussian.gaps(np.r_[probes.ravel(), self._curve.ravel()], self._over.sd)
+        regret = Exact().estimate(Sweep(policy, asked, self._schedule)).regret
         at, below, above = regret[: probes.size].reshape(probes.shape)
         self.peak, height = _summit(self._curve, regret[probes.size :].reshape(self._curve.shape))
         if at @ weights > self.lower:

@@ -10,8 +10,8 @@ import xarray as xr
 from scipy import optimize
 from threadpoolctl import threadpool_limits
 
+from jaxbandit.bandits import ParameterSet
 from jaxbandit.games import bernoulli_bayes
-from jaxbandit.model.parameter_set import ParameterSet
 from jaxbandit.model.policy import Policy
 from jaxbandit.model.schedule import Schedule
 from jaxbandit.utils.progress import progress_bar

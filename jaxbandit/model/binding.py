@@ -1,17 +1,20 @@
-"""A policy bound to a problem: the one place where evaluators ask it what to do."""
+"""A policy bound to a problem: checked against it, with its once-only work done."""
 
 import dataclasses
+import functools
+import threading
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
 
+from jaxbandit.bandits import Bandit, families
 from jaxbandit.model import trees
+from jaxbandit.model.parameters import unchecked_replace
 from jaxbandit.model.policy import Choice, Noise, Outcome, Policy, defines, is_built_in
 from jaxbandit.model.schedule import Schedule
-from jaxbandit.model.seen import Problem, Seen
+from jaxbandit.model.seen import Problem, Seen, observe
 from jaxbandit.numerics.precision import narrow
 from jaxbandit.numerics.programs import digest, program_digest
 
@@ -44,31 +47,8 @@ class BoundPolicy(NamedTuple):
     def has_state(self) -> bool:
         return defines(self.policy, "init")
 
-    @property
-    def commits(self) -> bool:
-        """Whether a policy with no noise or state ever returns a `commit`."""
-        return _any_choice.eval_shape(narrow(self)).commit is not None
-
-    def consult(self, seen: Seen, noise: Noise, opening: Any) -> Choice:
-        """The policy's choice, overruled in the opening round and turned to the leader on commit.
-
-        A NaN anywhere in the choice ends up in its scores or weights, where evaluators notice it.
-        """
-        choice = self.own_choice(seen, noise)
-        opening = opening if self.policy.opens(self.problem) else False
-        scores = self._shaped("scores", choice.scores, seen.counts.shape)
-        commit, weights, overruled = choice.commit, choice.weights, opening
-        if commit is not None:
-            commit = jnp.where(opening, -jnp.inf, self._shaped("commit", commit, ()))
-            scores = jnp.where(commit <= 0, scores, jnp.where(commit > 0, seen.means, jnp.nan))
-            overruled = opening | (commit > 0)
-        if weights is not None:
-            weights = self._shaped("weights", weights, seen.counts.shape)
-            weights = jnp.where(overruled, 1, jnp.where(weights < 0, jnp.nan, weights))
-        return Choice(jnp.where(opening, seen.counts == 0, scores), commit, weights)
-
     def own_choice(self, seen: Seen, noise: Noise) -> Choice:
-        """What the policy's `choose` returns."""
+        """What the policy's `choose` returns, checked and in float32."""
         try:
             choice = self.policy.choose(seen, self.prepared, noise)
         except jax.errors.JAXTypeError as error:
@@ -79,9 +59,12 @@ class BoundPolicy(NamedTuple):
             raise
         if not isinstance(choice, Choice):
             raise TypeError(f"{type(self.policy).__name__}.choose must return a jaxbandit.Choice")
-        return choice
+        shapes = seen.counts.shape, (), seen.counts.shape
+        return Choice(*map(self._shaped, Choice._fields, choice, shapes))
 
-    def _shaped(self, name: str, value: Any, shape: tuple[int, ...]) -> Array:
+    def _shaped(self, name: str, value: Any, shape: tuple[int, ...]) -> Any:
+        if value is None and name != "scores":
+            return None
         array = jnp.asarray(value, jnp.float32)
         if array.shape != shape:
             raise ValueError(
@@ -91,18 +74,9 @@ class BoundPolicy(NamedTuple):
         return array
 
 
-@jax.jit
-def _any_choice(bound: BoundPolicy) -> Choice:
-    """Only its shape is used. Under `jit` it is traced once for each kind of policy."""
-    counts = jnp.ones(bound.problem.arms, jnp.int32)
-    seen = Seen(bound.problem, counts, counts, counts[0], counts[0])
-    return bound.consult(seen, Noise(None, None), opening=False)
-
-
 def bind(
     policy: Policy,
-    family: str,
-    sd: np.ndarray,
+    bandit: Bandit,
     schedule: Schedule,
     *,
     whole: bool = True,
@@ -113,16 +87,43 @@ def bind(
     Args:
         rule: From binding the same policy at other values, which saves tracing it again.
     """
-    check_suits(policy, family, len(sd))
+    check_suits(policy, bandit)
     policy = policy.for_horizon(schedule.horizon)
     own = own_schedule(policy, schedule.horizon, whole)
     if own is None and policy.alternates and schedule.starts is not None:
-        _check_can_commit(policy, schedule.sizes(), len(sd))
-    problem = Problem(family, sd.astype(np.float32), own or schedule)
+        _check_can_commit(policy, schedule.sizes(), bandit.arms)
+    problem = Problem(
+        bandit.family, bandit.sd.astype(np.float32), own or schedule, bandit.distribution
+    )
     prepared = jax.block_until_ready(policy.prepare(problem))  # Here Ctrl-C ends the wait.
     # A NumPy table could not be indexed by a traced number, and would be copied for every call.
     bound = BoundPolicy(jax.device_put(narrow(trees.for_evaluation(policy))), problem, prepared)
     return bound._replace(rule=rule or traced_rule(bound))
+
+
+class Binder:
+    """Binds a policy to one problem, once for each set of values that its parameters take.
+
+    Only the bandit's family and sd count, so a search can bring it new means.
+    """
+
+    def __init__(self, policy: Policy, bandit: Bandit, schedule: Schedule) -> None:
+        check_suits(policy, bandit)
+        self.policy, self._bandit, self._schedule = policy, bandit, schedule
+        # Work goes through a sweep's values in order, so the latest few are enough.
+        self._bound = functools.lru_cache(8)(self._bind)
+        self._rule: Rule | None = None
+        self._lock = threading.Lock()
+
+    def at(self, values: dict[str, float]) -> BoundPolicy:
+        with self._lock:
+            return self._bound(tuple(values.items()))
+
+    def _bind(self, values: tuple[tuple[str, float], ...]) -> BoundPolicy:
+        policy = unchecked_replace(self.policy, dict(values))
+        bound = bind(policy, self._bandit, self._schedule, rule=self._rule)
+        self._rule = bound.rule
+        return bound
 
 
 def own_schedule(policy: Policy, horizon: int, whole: bool) -> Schedule | None:
@@ -132,13 +133,13 @@ def own_schedule(policy: Policy, horizon: int, whole: bool) -> Schedule | None:
 
 
 def traced_rule(bound: BoundPolicy) -> Rule:
-    if is_built_in(bound.policy):
+    if is_built_in(bound.policy) and bound.problem.distribution.is_built_in():
         return Rule()
     bound = narrow(bound)
     policy, problem = bound.policy, bound.problem
     wanted = policy.noise(problem)
     count: Any = np.int32(0)
-    totals = np.zeros(problem.arms, np.int32 if problem.family == "bernoulli" else np.float32)
+    totals = np.zeros(problem.arms, np.int32 if problem.distribution.binary else np.float32)
     inputs = {
         "bound": bound,
         "counts": np.zeros(problem.arms, np.int32),
@@ -152,7 +153,7 @@ def traced_rule(bound: BoundPolicy) -> Rule:
 
     def one_step(inputs: dict[str, Any]) -> Any:
         bound, noise, outcome = (inputs.pop(name) for name in ("bound", "noise", "outcome"))
-        seen = Seen(bound.problem, **inputs)
+        seen = observe(bound.problem, **inputs)
         start = bound.policy.init(bound.problem)
         state = bound.policy.update(seen, bound.prepared, outcome) if bound.has_state else None
         return bound.own_choice(seen, noise), start, state
@@ -161,15 +162,25 @@ def traced_rule(bound: BoundPolicy) -> Rule:
     return Rule(digest(program_digest(one_step, inputs), *wanted, *claims))
 
 
-def check_suits(policy: Policy, family: str, arms: int) -> None:
+def suits(policy: Policy, distribution: type[Bandit]) -> bool:
+    """Whether a policy runs on a family."""
+    is_listed = policy.families is None or distribution.family in policy.families
+    return is_listed and all(getattr(distribution, need) for need in policy.needs)
+
+
+def check_suits(policy: Policy, bandit: Bandit) -> None:
     if not isinstance(policy, Policy):
         raise TypeError(f"policy must be a Policy instance such as UCB(), got {policy!r}")
     name = type(policy).__name__
-    if family not in policy.families:
-        needed = " or ".join(policy.families).title()
-        raise ValueError(f"{name} needs {needed} arms, got {family.title()} arms")
-    if policy.two_arms_only and arms != 2:
-        raise ValueError(f"{name} needs two arms, got {arms} arms")
+    if not suits(policy, bandit.distribution):
+        fitting = policy.families or [each.family for each in families() if suits(policy, each)]
+        lacking = [need for need in policy.needs if not getattr(bandit, need)]
+        raise ValueError(
+            f"{name} needs {' or '.join(fitting).title()} arms, got {bandit.family.title()} arms"
+            + "".join(f", whose family has no `{need}`" for need in lacking[:1])
+        )
+    if policy.two_arms_only and bandit.arms != 2:
+        raise ValueError(f"{name} needs two arms, got {bandit.arms} arms")
 
 
 def _check_can_commit(policy: Policy, sizes: np.ndarray, arms: int) -> None:

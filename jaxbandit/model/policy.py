@@ -12,7 +12,7 @@ from jaxbandit.model import subclassing, trees
 from jaxbandit.model.param import checked, declaration
 from jaxbandit.model.parameters import checked_replace
 from jaxbandit.model.schedule import Schedule
-from jaxbandit.model.seen import FAMILIES, Problem, Seen
+from jaxbandit.model.seen import Problem, Seen
 
 
 class Choice(NamedTuple):
@@ -35,6 +35,10 @@ class Noise(NamedTuple):
 
     normal: Any = 0
     uniform: Any = 0
+
+
+#: What a policy that draws nothing gets.
+NO_NOISE = Noise(None, None)
 
 
 class Outcome(NamedTuple):
@@ -61,7 +65,10 @@ class Policy(trees.Tree):
     #: The scores are `seen.lag`, and the rule commits only when the counts are equal.
     alternates: ClassVar[bool] = False
     two_arms_only: ClassVar[bool] = False
-    families: ClassVar[tuple[str, ...]] = FAMILIES
+    #: The names of the families that it runs on; None for any.
+    families: ClassVar[tuple[str, ...] | None] = None
+    #: What the rule asks of a family, as names of `Bandit`'s attributes, such as "divergence".
+    needs: ClassVar[tuple[str, ...]] = ()
 
     def __init_subclass__(cls, *, kw_only: bool = False) -> None:
         subclassing.make_dataclass(cls, Policy, kw_only)

@@ -6,10 +6,14 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 from jax import Array
+from jaxtyping import Float, Int, PyTree, Shaped
 
+from jaxbandit.bandits import Bandit, family_named
 from jaxbandit.model.schedule import Schedule
+from jaxbandit.numerics.precision import AnyArray
 
-FAMILIES = ("bernoulli", "gaussian")
+# A GPU's division may be two units off in the last place, which is this share of a float32.
+_DIVISION_ERROR = 3e-7
 
 
 @jax.tree_util.register_dataclass
@@ -18,13 +22,19 @@ class Problem:
     """What is known before the first item.
 
     Attributes:
-        family: "bernoulli" or "gaussian".
-        sd: One per arm. For Bernoulli arms it is 1/2, the largest possible.
+        family: The name of the rewards' family.
+        sd: One per arm, as the bandit gives it.
+        distribution: The bandit's class, which says what the family can do.
     """
 
     family: str = dataclasses.field(metadata={"static": True})
-    sd: Any
+    sd: Float[AnyArray, " arms"]
     schedule: Schedule
+    distribution: type[Bandit] = dataclasses.field(default=Bandit, metadata={"static": True})
+
+    def __post_init__(self) -> None:
+        if self.distribution is Bandit:
+            object.__setattr__(self, "distribution", family_named(self.family))
 
     @property
     def arms(self) -> int:
@@ -41,22 +51,26 @@ class Seen:
 
     Attributes:
         counts: Items per arm, exactly (int32). Formulas should use `n`, which cannot overflow.
-        totals: Reward per arm: int32 for Bernoulli arms, float32 for Gaussian ones.
+        totals: Reward per arm: int32 for rewards of 0 and 1, and otherwise float32.
         step: The number of steps so far.
         items: The number of items so far.
         state: The policy's own, from `init` and `update`.
     """
 
     problem: Problem
-    counts: Array
-    totals: Array
-    step: Array
-    items: Array
-    state: Any = None
+    counts: Int[Array, " arms"]
+    totals: Shaped[Array, " arms"]
+    step: Int[Array, ""]
+    items: Int[Array, ""]
+    state: PyTree = None
 
     @property
     def family(self) -> str:
         return self.problem.family
+
+    @property
+    def distribution(self) -> type[Bandit]:
+        return self.problem.distribution
 
     @property
     def arms(self) -> int:
@@ -94,5 +108,17 @@ class Seen:
     def excess(self, level: Any) -> Array:
         """Sample means minus `level`, with 4 of 5 against 0.8 exactly zero on any hardware."""
         excess = self.means - level
-        # A GPU's division may be two units off in the last place.
-        return jnp.where(jnp.abs(excess) <= 3e-7 * jnp.abs(level), 0, excess)
+        return jnp.where(jnp.abs(excess) <= _DIVISION_ERROR * jnp.abs(level), 0, excess)
+
+
+def observe(
+    problem: Problem,
+    counts: Array,
+    totals: Array,
+    step: Array,
+    state: PyTree = None,
+    items: Array | None = None,
+) -> Seen:
+    """What a policy sees before a step. `items`, the sum of the counts, may be known for less."""
+    items = counts.sum(dtype=counts.dtype) if items is None else items
+    return Seen(problem, counts, totals, step, items, state)

@@ -7,18 +7,22 @@ from typing import Any
 
 import numpy as np
 
-from jaxbandit.model.bandit import Bandit, check_bandit
-from jaxbandit.model.binding import BoundPolicy, Rule, bind, check_suits
+from jaxbandit.bandits import Bandit, check_bandit
+from jaxbandit.model.binding import Binder, BoundPolicy
 from jaxbandit.model.parameters import parameters, unchecked_replace
 from jaxbandit.model.policy import Policy, defines
+from jaxbandit.model.regret import gaps_of
 from jaxbandit.model.schedule import Schedule
 from jaxbandit.utils import checks
 
 Policies = Policy | Mapping[str, Policy]
 
-# The names of a result's own dimensions and variables, which a swept parameter must not take.
-_RESERVED = {"policy", "versus", "arm", "time", "quantile", "replication", "step", "means"}
-_RESERVED |= {"regret", "pulls", "p_best", "difference"}
+# The names of a result's own dimensions and variables, which no parameter or statistic may take.
+RESERVED = {"policy", "versus", "arm", "time", "quantile", "replication", "step", "means"}
+RESERVED |= {"regret", "pulls", "p_best", "difference", "scaled_regret", "trajectory"}
+RESERVED |= {"regret_curve", "pulls_curve", "p_playing_best", "regret_quantile"}
+RESERVED |= {"regret_quantile_curve", *(f"{name}_se" for name in RESERVED)}
+RESERVED |= {"pulls_difference", "p_best_difference"}
 
 
 class Sweep:
@@ -30,44 +34,59 @@ class Sweep:
         group: This many consecutive points share what the host prepares for a policy.
     """
 
-    def __init__(self, policies: Policies, bandit: Bandit, schedule: Schedule) -> None:
+    def __init__(
+        self,
+        policies: Policies,
+        bandit: Bandit,
+        schedule: Schedule,
+        binders: list[Binder] | None = None,
+    ) -> None:
         check_bandit(bandit)
         self.labels, self.policies = labelled_policies(policies)
-        for policy in self.policies:
-            check_suits(policy, bandit.family, bandit.arms)
-        self.bandit, self.schedule = bandit, schedule
+        self._binders = binders or [Binder(each, bandit, schedule) for each in self.policies]
+        self._given, self.bandit, self.schedule = policies, bandit, schedule
         self.axes = self._sweeps() | bandit.axes
         self.shape = tuple(len(labels) for labels in self.axes.values())
         self.size = self.group = math.prod(self.shape)
-        self.check_result_size(times=1)
+        self.check_room("the result", 1 + len(self.policies) + bandit.arms, "use fewer points")
         self._varying = [self._vary(policy) for policy in self.policies]
-        self._rules: dict[int, Rule] = {}
 
-    def check_result_size(self, times: int) -> None:
-        policies = len(self.policies)
-        values = self.size * policies * (times + policies + self.bandit.arms)
-        checks.values_fit("the result", values, "use fewer points" + " or times" * (times > 1))
+    def on(self, bandit: Bandit) -> "Sweep":
+        """The same policies, bound as they are, at other means of the same family and sd."""
+        return Sweep(self._given, bandit, self.schedule, self._binders)
+
+    def only(self, index: int) -> "Sweep":
+        """One of the policies, over its own parameters' values."""
+        return Sweep(self.policies[index], self.bandit, self.schedule, [self._binders[index]])
+
+    def has_room(self, values: int) -> bool:
+        """Whether a result can hold this many numbers for each point and policy."""
+        return self.size * len(self.policies) * values <= checks.MOST_VALUES
+
+    def has_room_for_pairs(self, shape: tuple[int, ...]) -> bool:
+        """Whether a statistic of this shape gets its differences between policies."""
+        return bool(self.labels) and self.has_room(len(self.policies) * math.prod(shape))
+
+    def check_room(self, subject: str, values: int, remedy: str) -> None:
+        checks.values_fit(subject, self.size * len(self.policies) * values, remedy)
 
     def means(self, points: Any) -> np.ndarray:
         return self.bandit.points[points % len(self.bandit.points)]
 
     def gaps(self, points: Any) -> np.ndarray:
-        means = self.means(points)
-        return means.max(axis=-1, keepdims=True) - means
+        return gaps_of(self.means(points))
 
     def bound(self, index: int, point: int) -> BoundPolicy:
         """Policy `index` at one point."""
-        policy, bandit = self.policy_at(index, point), self.bandit
-        bound = bind(policy, bandit.family, bandit.sd, self.schedule, rule=self._rules.get(index))
-        self._rules[index] = bound.rule
-        return bound
+        return self._binders[index].at(self._values_at(index, point))
 
     def policy_at(self, index: int, points: Any) -> Policy:
         """Policy `index` at one point, or with a value of each swept parameter for each point."""
+        return unchecked_replace(self.policies[index], self._values_at(index, points))
+
+    def _values_at(self, index: int, points: Any) -> dict[str, Any]:
         values = {name: at.flat[points] for name, at in self._varying[index].items()}
-        if np.ndim(points) == 0:
-            values = {name: value.item() for name, value in values.items()}
-        return unchecked_replace(self.policies[index], values)
+        return values if np.ndim(points) else {name: x.item() for name, x in values.items()}
 
     def batch_size_run(self) -> Any:
         """The batch size, or the stages, that the policies follow; in words if these differ."""
@@ -94,7 +113,7 @@ class Sweep:
         return {name: at.flat[points] for name, at in varying.items() if not _on_host(policy, name)}
 
     def _dimension(self, name: str) -> str:
-        return f"policy_{name}" if name in _RESERVED or name in self.bandit.axes else name
+        return f"policy_{name}" if name in RESERVED or name in self.bandit.axes else name
 
     def _sweeps(self) -> dict[str, np.ndarray]:
         sweeps: dict[str, np.ndarray] = {}
@@ -172,7 +191,7 @@ def follow(policy: Policy, name: str, means: np.ndarray) -> np.ndarray:
     # Equal means have no regret whatever the policy believes, and knowledge such as "halfway up
     # the gap" often has no valid value there.
     harmless = ~valid.holds(values) & (np.ptp(means, axis=-1) == 0)
-    stand_in = np.clip(0.5, valid.low + 1e-6, valid.high - 1e-6)
+    stand_in = valid.nearest(0.5)
     return checks.reals(f"{label}, at every point,", np.where(harmless, stand_in, values), valid)
 
 

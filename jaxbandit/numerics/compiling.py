@@ -14,10 +14,10 @@ _CPU_OPTIONS = {
     "xla_cpu_experimental_ynn_fusion_type": "",
 }
 
-# Before 0.12, XLA has two code generators. The newer runs a simulation eight times as fast; the
+# Before 0.11, XLA has two code generators. The newer runs a simulation eight times as fast; the
 # older runs the recursions no slower, and compiles them in 60% of the time.
 _GENERATOR = "xla_cpu_use_fusion_emitters"
-if jax.__version_info__ < (0, 12):
+if jax.__version_info__ < (0, 11):
     _CPU_OPTIONS[_GENERATOR] = True
 
 

@@ -27,12 +27,12 @@ class Boundary(NamedTuple):
     first: Any
     limit: Any
 
-    def at(self, decision: Array, first: Array) -> Array:
-        """The limit in the state nearest to this count of the first arm."""
+    def at(self, decision: Array, counts: Array) -> Array:
+        """The limit in the state that is nearest to these counts."""
         row = jnp.clip(decision, 0, len(self.first) - 1)
-        counts = self.first[row]
-        between = counts[:-1] + (counts[1:] - counts[:-1]) / 2
-        method = "compare_all" if len(counts) <= 16 else "scan_unrolled"
+        first, states = counts[0], self.first[row]
+        between = states[:-1] + (states[1:] - states[:-1]) / 2
+        method = "compare_all" if len(states) <= 16 else "scan_unrolled"
         return self.limit[row][
             jnp.searchsorted(between, first.astype(between.dtype), method=method)
         ]

@@ -11,6 +11,8 @@ from jax import Array
 
 #: The fewest rounds at which the generator's authors report no statistical flaw.
 ROUNDS = 13
+#: Streams below this are for policies' noise, and the rest for bandits.
+SAMPLER_STREAM = 2**31
 _ROTATIONS = (13, 15, 26, 6, 17, 29, 16, 24)
 _PARITY = np.uint32(0x1BD11BDA)
 # A stream's number is hashed into the key by this multiplier, 2^32 over the golden ratio. The step

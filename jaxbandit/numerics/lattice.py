@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+#: The lattice is built on the host, in about a second and 200 MB at this size.
 MOST_STATES = 5_000_000
 
 
@@ -48,12 +49,16 @@ class Lattice:
         return jnp.stack([self.more, self.less, self.less, self.more], axis=-1).reshape(-1, 2, 2)
 
 
+class TooManyStatesError(ValueError):
+    cause = f"these batches reach over {MOST_STATES:,} pairs of counts, the limit of the recursions"
+
+    def __init__(self) -> None:
+        super().__init__(f"{self.cause}; use fewer batches, or fewer different sizes")
+
+
 def check_states(states: int) -> None:
     if states > MOST_STATES:
-        raise ValueError(
-            f"these batches reach over {MOST_STATES:,} pairs of counts, the limit of the "
-            "recursions; use fewer batches, or fewer different sizes"
-        )
+        raise TooManyStatesError
 
 
 def lattice_from(step: np.ndarray, more: np.ndarray, less: np.ndarray) -> Lattice:

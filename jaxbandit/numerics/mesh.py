@@ -16,6 +16,7 @@ import numpy as np
 from jax import Array, lax
 
 from jaxbandit.numerics.lattice import Lattice
+from jaxbandit.numerics.precision import AnyArray
 from jaxbandit.numerics.samplers import scaled_tail
 
 _LOBATTO_NODES = np.array([-1, -np.sqrt(3 / 7), 0, np.sqrt(3 / 7), 1])
@@ -29,7 +30,7 @@ _WIDE = 1.3
 _PROBES = 16
 
 
-def spreads(lattice: Lattice, sd: Array) -> tuple[Array, Array]:
+def spreads(lattice: Lattice, sd: AnyArray) -> tuple[Array, Array]:
     """The sd of d in each state from layer 1 on, and of its change under each choice made there."""
     counts = lattice.counts[1:].astype(jnp.float32)
     variance = sd**2 / jnp.mean(sd**2) * lattice.items[-1] / counts

@@ -6,6 +6,9 @@ import jax
 import numpy as np
 from jax import Array
 
+#: For an array that is NumPy's on the host, and JAX's once it is traced.
+AnyArray = Array | np.ndarray
+
 
 def narrow(tree: Any) -> Any:
     """A pytree with 32-bit leaves, whatever the user's types and JAX's x64 setting."""

@@ -3,32 +3,24 @@
 import dataclasses
 import math
 import random
-from typing import Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import jax
 import numpy as np
 from jax import Array
 
-from jaxbandit.model.policy import Noise
+from jaxbandit.model.binding import BoundPolicy, bind
 from jaxbandit.model.schedule import Schedule
-from jaxbandit.model.seen import Problem, Seen
-from jaxbandit.numerics.gaussian_bayes import Boundary
+from jaxbandit.model.seen import observe
+from jaxbandit.numerics import generator
 from jaxbandit.numerics.precision import narrow
 from jaxbandit.planning.experiment import Experiment
-from jaxbandit.policies.batched import Adaptive, z_score
+from jaxbandit.planning.planned_policy import Planned
+from jaxbandit.policies.batched import z_score
+from jaxbandit.simulation.step import Observed, move_at, observations
 
-
-class Design(Protocol):
-    """The part of a plan that decides."""
-
-    @property
-    def experiment(self) -> Experiment: ...
-    @property
-    def policy(self) -> Adaptive: ...
-    @property
-    def looks(self) -> list[int]: ...
-    @property
-    def boundary(self) -> list[list[float]]: ...
+if TYPE_CHECKING:
+    from jaxbandit.planning.plan_file import Plan
 
 
 @dataclasses.dataclass(frozen=True)
@@ -52,16 +44,18 @@ class Advice:
 class _Verdict(NamedTuple):
     """The policy's view of the results so far."""
 
-    preference: float
+    arm: int
     commits: bool
     z: float
     bar: float
 
 
-def advise(plan: Design, stages: np.ndarray) -> Advice:
+def advise(plan: "Plan", stages: np.ndarray) -> Advice:
     """From the [stages, arms, (items, total)] observed."""
     experiment, looks = plan.experiment, plan.looks
     last = len(looks) + len(plan.boundary) - 1
+    policy = Planned.of(plan.policy, looks, plan.boundary)
+    bound = narrow(bind(policy, experiment.possible.example, Schedule.of(experiment.items)))
     counts, totals = np.zeros(2, np.int64), np.zeros(2)
     place, verdict = 0, None
     commitment: tuple[int, str] | None = None
@@ -70,7 +64,10 @@ def advise(plan: Design, stages: np.ndarray) -> Advice:
         place = min(_next_place(looks, place, counts.sum()), last)
         if commitment or not counts.all() or counts.sum() >= experiment.items:
             continue
-        verdict, leader = _consult(plan, place, counts, totals), _leader(counts, totals)
+        verdict, leader = (
+            _consult(bound, len(looks), place, counts, totals),
+            _leader(counts, totals),
+        )
         evidence = f"After stage {number}, {_standing(experiment, counts, totals, verdict.z)}"
         if verdict.commits:
             commitment = leader, f"{evidence} That passed the bar of {verdict.bar:.2f}"
@@ -102,7 +99,7 @@ def advise(plan: Design, stages: np.ndarray) -> Advice:
                 f"{evidence} That is short of the bar of {verdict.bar:.2f}, so screening goes on."
             )
     else:
-        arm = int(verdict.preference < 0) if verdict.preference else _toss(counts, totals)
+        arm = verdict.arm
         sizes[arm] = math.ceil(left / (last + 1 - place))
         why = "" if named in (arm, None) else ", because less is known about it"
         reason = (
@@ -125,39 +122,22 @@ def _next_place(looks: list[int], place: int, items: int) -> int:
     return place
 
 
-def _consult(plan: Design, place: int, counts: np.ndarray, totals: np.ndarray) -> _Verdict:
-    experiment, looks = plan.experiment, len(plan.looks)
-    batch = max(place - looks, 0)
-    # The boundary was worked out for the planned counts, and goes by the first arm's share.
-    size = (experiment.items - plan.looks[-1]) / len(plan.boundary)
-    shares = (plan.looks[-1] / 2 + size * np.arange(batch + 1)) / (plan.looks[-1] + size * batch)
-    limit = np.interp(counts[0] / counts.sum(), shares, plan.boundary[batch])
-    boundary = Boundary(np.zeros((1, 2)), np.full((1, 2), limit))
-    if experiment.binary:
-        family, totals = "bernoulli", totals.astype(np.int64)
-    else:
-        family, totals = "gaussian", totals - counts * totals.sum() / counts.sum()
-    problem = Problem(
-        family, np.full(2, experiment.sd or 0.5), Schedule(experiment.items, looks=looks)
-    )
-    step = place + min(place, looks)
-    answer = _rule(*narrow((plan.policy, problem, boundary, counts, totals, step)))
-    return _Verdict(*(value.item() for value in jax.device_get(answer)))
+def _consult(
+    bound: BoundPolicy, looks: int, place: int, counts: np.ndarray, totals: np.ndarray
+) -> _Verdict:
+    step = place + min(place, looks)  # A screening stage is two steps, one for each arm.
+    totals = totals.astype(np.int64) if bound.problem.distribution.binary else totals
+    move = move_at(bound, counts, totals, None, generator.key_of(0), step)
+    # A tie gets a coin that falls the same way each time that the advice is asked for.
+    arm = move.arm if move.chances.max() == 1 else _toss(counts, totals.astype(float))
+    z, bar = jax.device_get(_evidence(bound, observations(bound, counts, totals, step)))
+    return _Verdict(arm, move.commit, float(z), float(bar))
 
 
 @jax.jit
-def _rule(
-    policy: Adaptive,
-    problem: Problem,
-    boundary: Boundary,
-    counts: Array,
-    totals: Array,
-    step: Array,
-) -> Any:
-    seen = Seen(problem, counts, totals, step, counts.sum())
-    scores, commit, _ = policy.choose(seen, boundary, Noise())
-    assert commit is not None
-    return scores[0] - scores[1], commit > 0, z_score(seen), policy.bar(seen.items, seen.horizon)
+def _evidence(bound: Any, observed: Observed) -> tuple[Array, Array]:
+    seen = observe(bound.problem, *observed)
+    return z_score(seen), bound.policy.bar(seen.items, seen.horizon)
 
 
 def _leader(counts: np.ndarray, totals: np.ndarray) -> int:

@@ -6,16 +6,20 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtr
 
-from jaxbandit.games.minimax import Minimax, minimax
-from jaxbandit.model.parameter_set import regret_unit
+from jaxbandit.games.minimax import Minimax, solved
 from jaxbandit.model.policy import Policy
+from jaxbandit.model.regret import regret_unit
+from jaxbandit.model.schedule import Schedule
 from jaxbandit.planning.experiment import Experiment
 from jaxbandit.policies.committing import ExploreThenCommit
-from jaxbandit.risk.worst_case import worst_case
+from jaxbandit.risk.evaluator import Simulation
+from jaxbandit.risk.search import Territory
+from jaxbandit.risk.worst_case import worst_in
 
 # One item at a time, the scaled minimax regret tends to this for scaled gaps past the second
 # figure (Kolnogorov; experiments/minimax_limit.py).
 _LIMIT, _LIMIT_GAP = 0.637, 3.15
+# Enough for the three digits that a plan prints.
 _COMPARISON_REPLICATIONS = 400_000
 
 
@@ -23,14 +27,12 @@ def alternative_losses(experiment: Experiment, seed: int) -> dict[str, float]:
     items, approximation = experiment.items, experiment.approximation
 
     def loss(policy: Policy, batch_size: Any = 1) -> float:
-        settings: dict[str, Any] = {"replications": _COMPARISON_REPLICATIONS, "seed": seed}
-        return worst_case(
-            policy, experiment.possible, horizon=items, batch_size=batch_size, **settings
-        ).regret
+        territory = Territory(policy, experiment.possible, Schedule.of(items, batch_size))
+        return worst_in(territory, "auto", Simulation.of(_COMPARISON_REPLICATIONS, seed)).regret
 
     def in_equal_batches(count: int, tolerance: float) -> Minimax:
         ends = np.unique(np.minimum(np.arange(count + 1) * math.ceil(items / count), items))
-        return minimax(approximation, horizon=items, batch_size=np.diff(ends), tolerance=tolerance)
+        return solved(approximation, Schedule.of(items, np.diff(ends)), tolerance)
 
     each = _best_test_size(experiment)
     batched = in_equal_batches(experiment.stages, tolerance=0.01)

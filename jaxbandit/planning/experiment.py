@@ -5,8 +5,7 @@ import math
 
 import numpy as np
 
-from jaxbandit.model.bandit import Bandit, Bernoulli, Gaussian, of_family
-from jaxbandit.model.parameter_set import ParameterSet
+from jaxbandit.bandits import Bandit, Bernoulli, Gaussian, ParameterSet
 from jaxbandit.planning.names import plain
 from jaxbandit.utils import checks
 
@@ -54,14 +53,13 @@ class Experiment:
     @property
     def possible(self) -> ParameterSet:
         """The bandits that the plan must cope with."""
-        if not self.binary:
+        if self.sd is not None:
             return Gaussian.within(self.max_gap, self.sd)
         return Bernoulli.within(*self.rates, max_gap=self.max_gap)
 
     @property
     def largest_sd(self) -> float:
-        rate = float(np.clip(0.5, *self.rates))
-        return self.sd or math.sqrt(rate * (1 - rate))
+        return float(self.possible.largest_sd[0])
 
     @property
     def approximation(self) -> ParameterSet:
@@ -81,9 +79,7 @@ class Experiment:
         worse = 0 * gaps
         if self.binary:
             worse = np.clip(self.typical_rate - gaps / 2, 0, 1 - gaps)
-        bandit = of_family(self.possible.family, np.stack([worse + gaps, worse], axis=1), self.sd)
-        bandit.axes = {"gap": gaps}
-        return bandit
+        return self.possible.bandit(np.stack([worse + gaps, worse], axis=1), {"gap": gaps})
 
     @property
     def rates(self) -> tuple[float, float]:

@@ -6,21 +6,25 @@ from collections.abc import Sequence
 import numpy as np
 import xarray as xr
 
-from jaxbandit.model.binding import bind
 from jaxbandit.model.schedule import Schedule
+from jaxbandit.model.sweep import Sweep
 from jaxbandit.planning.alternatives import alternative_losses
 from jaxbandit.planning.experiment import Experiment
 from jaxbandit.planning.plan_file import Plan
 from jaxbandit.policies.batched import Adaptive
-from jaxbandit.risk.evaluate import evaluate
-from jaxbandit.risk.worst_case import worst_case
-from jaxbandit.tuning.tune import tune
+from jaxbandit.risk.evaluate import evaluated
+from jaxbandit.risk.evaluator import Simulation
+from jaxbandit.risk.search import Territory
+from jaxbandit.risk.worst_case import worst_in
+from jaxbandit.tuning import tune
 from jaxbandit.utils import checks
 from jaxbandit.utils.progress import progress_bar
 from jaxbandit.utils.threads import threads
 
 # Tuning takes time with the square of the batches, and more of them barely move the screening.
 _BATCHES_TUNED = 8
+# These give a loss to about 0.5%, which a plan prints to three digits.
+_CURVE_REPLICATIONS = 100_000
 
 
 def plan(
@@ -50,14 +54,15 @@ def plan(
     with progress_bar("planning"), threads() as pool:
         comparing = pool.submit(alternative_losses, experiment, seed)
         policy = _tuned(experiment, seed)
-        worst = worst_case(policy, experiment.possible, horizon=items, seed=seed)
+        territory = Territory(policy, experiment.possible, Schedule.of(items))
+        worst = worst_in(territory, "auto", territory.simulation(None, seed))
         alternatives = comparing.result()
 
-    bound = bind(policy, "gaussian", experiment.approximation.sd, Schedule.of(items))
+    bound = territory.sweep.bound(0, 0)
     starts, screening = np.asarray(bound.problem.schedule.starts), 2 * bound.problem.schedule.looks
     batches = [size for size in np.diff(starts[screening:]).tolist() if size]
     limits = np.asarray(bound.prepared.limit, np.float64).round(4) + 0.0
-    examples = _losses(experiment, policy, _example_gaps(experiment), seed)
+    examples = _losses(territory.sweep.on(experiment.typical(_example_gaps(experiment))), seed)
     return Plan(
         experiment=experiment,
         policy=policy,
@@ -84,12 +89,14 @@ def loss_curve(plan: Plan, seed: int = 0) -> xr.Dataset:
     """A plan's regret and `p_best` along `gap`, for rates around the baseline."""
     largest = plan.experiment.max_gap
     smallest = min(largest / plan.experiment.scaled_gap / 4, largest / 20)
-    return _losses(plan.experiment, plan.policy, np.geomspace(smallest, largest, 64), seed)
+    bandit = plan.experiment.typical(np.geomspace(smallest, largest, 64))
+    return _losses(
+        Sweep(plan.policy, bandit, Schedule.of(plan.experiment.items)), checks.seed(seed)
+    )
 
 
-def _losses(experiment: Experiment, policy: Adaptive, gaps: np.ndarray, seed: int) -> xr.Dataset:
-    bandit = experiment.typical(gaps)
-    return evaluate(policy, bandit, horizon=experiment.items, replications=100_000, seed=seed)
+def _losses(sweep: Sweep, seed: int) -> xr.Dataset:
+    return evaluated(sweep, "auto", Simulation.of(_CURVE_REPLICATIONS, seed))
 
 
 def _tuned(experiment: Experiment, seed: int) -> Adaptive:
@@ -106,8 +113,8 @@ def _tuned(experiment: Experiment, seed: int) -> Adaptive:
         alpha=0.75, split=split, first=first if looks > 1 else None, looks=looks, batches=batches
     )
     names = ["alpha", "split", "first"][: 3 if looks > 1 else 2]
-    tuned = tune(
-        start, experiment.approximation, horizon=items, params=names, method="exact", seed=seed
+    tuned = tune.tuned(
+        start, experiment.approximation, Schedule.of(items), names, "exact", None, seed
     ).policy
     assert isinstance(tuned, Adaptive)
     # Every batch must hold an item.

@@ -133,7 +133,7 @@ def z_score(seen: Seen) -> Array:
 
 def _bayes_scores(seen: Seen, boundary: Boundary, decision: Array) -> Array:
     scaled = _difference(seen) * jnp.sqrt(seen.horizon / _variances(seen).mean())
-    limit = boundary.at(decision, seen.counts[0])
+    limit = boundary.at(decision, seen.counts)
     # At equal counts a symmetric prior's limit is zero but for rounding, and a tie must stay one.
     advantage = jnp.where((scaled == 0) & (jnp.abs(limit) < 1e-3), 0, scaled - limit)
     return advantage * jnp.array([1, -1], jnp.float32)
@@ -144,8 +144,4 @@ def _difference(seen: Seen) -> Array:
 
 
 def _variances(seen: Seen) -> Array:
-    if seen.family == "gaussian":
-        return seen.sd**2
-    successes = seen.totals.sum()
-    failures = seen.counts.sum() - successes
-    return jnp.full(2, (successes + 0.5) * (failures + 0.5) / (seen.n.sum() + 1) ** 2)
+    return seen.distribution.pooled_variances(seen.counts, seen.totals, seen.sd)

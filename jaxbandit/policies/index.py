@@ -8,14 +8,13 @@ import numpy as np
 from jaxbandit.model.param import param
 from jaxbandit.model.policy import Choice, Noise, Policy
 from jaxbandit.model.seen import Problem, Seen
-from jaxbandit.policies.divergence import divergence, upper_bound
 from jaxbandit.policies.recovery import recovers_at_once
 
 
 class UCB(Policy):
-    """The largest m + r sqrt(c ln t / n), with r = 1 for Bernoulli arms and sd for Gaussian ones.
+    """The largest m + r sqrt(c ln t / n), with r = 1 for rewards of 0 and 1, or else sd.
 
-    The default on Bernoulli arms is UCB1.
+    With r = 1 the default is UCB1.
     """
 
     c: float = param(2.0, low=0, smooth=True)
@@ -23,12 +22,12 @@ class UCB(Policy):
     shift_invariant = True
 
     def choose(self, seen: Seen, prepared: None, noise: Noise) -> Choice:
-        reach = 1 if seen.family == "bernoulli" else seen.sd
+        reach = 1 if seen.distribution.binary else seen.sd
         return Choice((seen.totals + reach * jnp.sqrt(self.c * jnp.log(seen.t) * seen.n)) / seen.n)
 
     def recovery_time(self, problem: Problem, means: np.ndarray) -> Any:
         # With a smaller bonus than KL-UCB's, a long lapse is likely enough to add to the regret.
-        return np.where(self.c >= (0.5 if problem.family == "bernoulli" else 2), 0, np.inf)
+        return np.where(self.c >= (0.5 if problem.distribution.binary else 2), 0, np.inf)
 
 
 class MOSS(Policy):
@@ -47,9 +46,10 @@ class KLUCB(Policy):
     """The largest q with n KL(m, q) <= ln t, in the family's own divergence."""
 
     shift_invariant = True
+    needs = ("upper_bound",)
 
     def choose(self, seen: Seen, prepared: None, noise: Noise) -> Choice:
-        return Choice(upper_bound(seen, jnp.log(seen.t) / seen.n))
+        return Choice(seen.distribution.upper_bound(seen.means, jnp.log(seen.t) / seen.n, seen.sd))
 
     recovery_time = recovers_at_once
 
@@ -58,9 +58,11 @@ class IMED(Policy):
     """The smallest n KL(m, max m) + ln n, in the family's own divergence."""
 
     shift_invariant = True
+    needs = ("divergence",)
 
     def choose(self, seen: Seen, prepared: None, noise: Noise) -> Choice:
         means = seen.means
-        return Choice(-seen.n * divergence(seen, means, means.max()) - jnp.log(seen.n))
+        divergence = seen.distribution.divergence(means, means.max(), seen.sd)
+        return Choice(-seen.n * divergence - jnp.log(seen.n))
 
     recovery_time = recovers_at_once

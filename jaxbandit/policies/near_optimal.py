@@ -11,8 +11,9 @@ from jaxbandit.model.policy import Choice, Noise, Policy
 from jaxbandit.model.seen import Problem, Seen
 from jaxbandit.policies.recovery import until_exposed
 
-# Rewards of 0 and 1 keep every a below 1 when it matters, which leaves the start almost exact.
-_ROOT_STEPS = {"bernoulli": 1, "gaussian": 5}
+# Five reach float32's precision from any start. Rewards of 0 and 1 keep every a below 1 when it
+# matters, which leaves the start almost exact.
+_ROOT_STEPS, _BINARY_ROOT_STEPS = 5, 1
 
 
 class NoMR(Policy):
@@ -28,7 +29,8 @@ class NoMR(Policy):
 
     def choose(self, seen: Seen, prepared: None, noise: Noise) -> Choice:
         a = (seen.means * (seen.means / self.eta - 1)) ** 2
-        offset = _root(a, _ROOT_STEPS[seen.family]) if self.c is None else self.c
+        steps = _BINARY_ROOT_STEPS if seen.distribution.binary else _ROOT_STEPS
+        offset = _root(a, steps) if self.c is None else self.c
         return exploit_or_explore(seen, self.eta, weights=1 / (a + offset))
 
     def recovery_time(self, problem: Problem, means: np.ndarray) -> Any:

@@ -9,7 +9,6 @@ from jax import Array, lax
 from jaxbandit.model.param import param
 from jaxbandit.model.policy import Choice, Noise, Outcome, Policy
 from jaxbandit.model.seen import Problem, Seen
-from jaxbandit.numerics.samplers import log_gamma_ratio
 from jaxbandit.policies.recovery import recovers_at_once
 
 
@@ -21,23 +20,17 @@ class Thompson(Policy):
     """
 
     shift_invariant = True
+    needs = ("posterior_scores",)
 
     def opens(self, problem: Problem) -> bool:
-        return problem.family == "gaussian"
+        return not problem.distribution.has_prior
 
     def noise(self, problem: Problem) -> Noise:
-        return Noise(normal=problem.arms * (2 if problem.family == "bernoulli" else 1))
+        return Noise(normal=problem.arms * problem.distribution.posterior_normals)
 
     def choose(self, seen: Seen, prepared: None, noise: Noise) -> Choice:
-        if seen.family == "gaussian":
-            return Choice(seen.means + seen.sd * noise.normal * lax.rsqrt(seen.n))
-        wins = seen.totals.astype(jnp.float32) + 1
-        losses = (seen.counts - seen.totals).astype(jnp.float32) + 1
-        up, down = noise.normal[: seen.arms], noise.normal[seen.arms :]
-        # The Beta draws' odds rank as the draws do, and keep their precision near 1.
-        return Choice(
-            wins / losses * jnp.exp(log_gamma_ratio(wins, up) - log_gamma_ratio(losses, down))
-        )
+        draw = seen.distribution.posterior_scores
+        return Choice(draw(seen.counts, seen.totals, seen.sd, noise.normal))
 
     recovery_time = recovers_at_once
 
@@ -69,7 +62,7 @@ class MirrorDescent(Policy):
 
     beta: float = param(2.2, above=0)
 
-    families = ("bernoulli",)
+    needs = ("binary",)
 
     def opens(self, problem: Problem) -> bool:
         return False

@@ -23,4 +23,4 @@ def until_exposed(level: np.ndarray | float, problem: Problem, means: np.ndarray
     It may never leave a worse arm whose true mean reaches the level.
     """
     margin = np.maximum(level - np.sort(means, axis=-1)[..., -2], 0)
-    return _ITEMS_PER_VARIANCE * (problem.sd.max() / margin) ** 2
+    return _ITEMS_PER_VARIANCE * (float(problem.sd.max()) / margin) ** 2

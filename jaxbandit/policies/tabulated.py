@@ -19,7 +19,7 @@ class CountTable(Policy):
     table: Any
 
     two_arms_only = True
-    families = ("bernoulli",)
+    needs = ("binary",)
 
     def opens(self, problem: Problem) -> bool:
         return False

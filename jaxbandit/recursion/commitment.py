@@ -9,9 +9,9 @@ import numpy as np
 from jax import Array
 
 from jaxbandit.model.binding import BoundPolicy
-from jaxbandit.model.policy import Noise
 from jaxbandit.model.schedule import Schedule
-from jaxbandit.model.seen import Seen
+from jaxbandit.model.seen import observe
+from jaxbandit.model.transition import can_commit, choose
 
 # The items on each arm that the recursion's limit on states allows.
 _MOST_ITEMS = 4000
@@ -20,7 +20,7 @@ _MOST_ITEMS = 4000
 def until_certain_commitment(bound: BoundPolicy) -> Schedule | None:
     """The steps up to that one, and then a single item in which to make the commitment."""
     schedule = bound.problem.schedule
-    if not (bound.policy.alternates and bound.commits):
+    if not (bound.policy.alternates and can_commit(bound)):
         return None
     steps = np.arange(min(int(schedule.steps), 2 * _MOST_ITEMS + 1))
     starts = np.asarray(schedule.items_before(steps))
@@ -44,8 +44,8 @@ def until_certain_commitment(bound: BoundPolicy) -> Schedule | None:
 @jax.jit
 def _commits(bound: BoundPolicy, *states: Array) -> Array:
     def one(step: Array, count: Array, *totals: Array) -> Array:
-        seen = Seen(bound.problem, jnp.stack([count, count]), jnp.stack(totals), step, 2 * count)
-        commit = bound.consult(seen, Noise(None, None), opening=False).commit
+        seen = observe(bound.problem, jnp.stack([count, count]), jnp.stack(totals), step)
+        commit = choose(bound, seen).commit
         assert commit is not None
         return commit > 0
 

@@ -1,17 +1,20 @@
 """`exact`: regret with no Monte Carlo noise, in the layout of `simulate`."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
+from jaxbandit.bandits import Bandit
 from jaxbandit.model import results
-from jaxbandit.model.bandit import Bandit
-from jaxbandit.model.policy import Policy
+from jaxbandit.model.binding import BoundPolicy
 from jaxbandit.model.schedule import Schedule
 from jaxbandit.model.sweep import Policies, Sweep, following
-from jaxbandit.recursion.recursions import Recursion, recursion_for
+from jaxbandit.recursion.recursions import Expectations, Recursion, recursion_for
 from jaxbandit.utils.progress import progress_bar
+
+Recursions = Callable[[BoundPolicy], Recursion]
 
 
 def exact(policy: Policies, bandit: Bandit, *, horizon: int, batch_size: Any = 1) -> xr.Dataset:
@@ -21,47 +24,43 @@ def exact(policy: Policies, bandit: Bandit, *, horizon: int, batch_size: Any = 1
     policy must also be shift-invariant, with one switch between the arms. Anything else, and any
     job too large, raises a ValueError that points to `simulate`.
     """
-    sweep = Sweep(policy, bandit, Schedule.of(horizon, batch_size))
-    spans = [points_per_pass(each, bandit) for each in sweep.policies]
-    # Every policy is vetted before any is run.
-    vetted = [
-        recursion_for(sweep.bound(i, 0), runs=sweep.size // span) for i, span in enumerate(spans)
-    ]
-    passes = [
-        (i, start, span) for i, span in enumerate(spans) for start in range(0, sweep.size, span)
-    ]
-    share, lead = np.empty((2, len(spans), sweep.size))
-    with progress_bar("evaluating", len(passes) if len(passes) > 1 else None) as meter:
-        for index, start, span in passes:
-            points = np.arange(start, start + span)
-            recursion = recursion_for(sweep.bound(index, start)) if start else vetted[index]
-            share[index, points], lead[index, points] = checked_worse_arm(
-                recursion, sweep.means(points)
-            )
-            meter.advance()
-
-    means = sweep.means(np.arange(sweep.size))
-    gap = means[:, 0] - means[:, 1]
-    horizon = sweep.schedule.horizon
-    first = horizon * np.where(gap < 0, share, 1 - share)
-    return results.dataset(
-        sweep,
-        regret=np.abs(gap) * share * horizon,
-        regret_se=np.zeros_like(share),
-        pulls=np.stack([first, horizon - first], axis=-1),
-        p_best=np.where(gap == 0, 1, 1 - lead),
-        difference_se=np.zeros((*share.shape, len(spans))),
-        settings={"method": "exact"},
-    )
+    return dataset(Sweep(policy, bandit, Schedule.of(horizon, batch_size)), recursion_for)
 
 
-def points_per_pass(policy: Policy, bandit: Bandit) -> int:
-    """A pass serves all the bandit's points, unless the policy's knowledge follows them."""
-    return 1 if following(policy) else len(bandit.points)
+def dataset(sweep: Sweep, recursions: Recursions) -> xr.Dataset:
+    summaries = {}
+    for name, mean in expectations(sweep, recursions)._asdict().items():
+        pairs = sweep.size, len(sweep.policies), *mean.shape[1:]
+        paired = np.zeros(pairs) if sweep.has_room_for_pairs(mean.shape[2:]) else None
+        dims = ("arm",) * (mean.ndim - 2)
+        summaries[name] = results.Summary(dims, mean, np.zeros_like(mean), paired)
+    return results.dataset(sweep, summaries, {"method": "exact"})
 
 
-def checked_worse_arm(recursion: Recursion, means: np.ndarray) -> np.ndarray:
-    values = np.array(recursion.worse_arm(means), np.float64)
-    if np.isnan(values).any():
-        raise recursion.failure()
-    return values.clip(0, 1)
+def expectations(sweep: Sweep, recursions: Recursions) -> Expectations:
+    """Arrays [points, policies, ...]."""
+    plan = vetted(sweep, recursions)
+    whole = Expectations(*(np.empty((sweep.size, len(plan), *last)) for last in ((), (2,), ())))
+    total = sum(count for _, count in plan)
+    with progress_bar("evaluating", total if total > 1 else None) as meter:
+        for index, (first, count) in enumerate(plan):
+            for points in np.arange(sweep.size).reshape(count, -1):
+                recursion = recursions(sweep.bound(index, int(points[0]))) if points[0] else first
+                parts = recursion.expectations(sweep.means(points))
+                for array, part in zip(whole, parts, strict=True):
+                    array[points, index] = part
+                meter.advance()
+    return whole
+
+
+def vetted(sweep: Sweep, recursions: Recursions) -> list[tuple[Recursion, int]]:
+    """Each policy's first recursion and its passes. Any that is refused is so before all work."""
+    plan = [(recursions(sweep.bound(i, 0)), passes(sweep, i)) for i in range(len(sweep.policies))]
+    for recursion, count in plan:
+        recursion.check_work(count)
+    return plan
+
+
+def passes(sweep: Sweep, index: int) -> int:
+    """One pass serves all the bandit's points, unless the policy's knowledge follows them."""
+    return sweep.size // (1 if following(sweep.policies[index]) else len(sweep.bandit.points))

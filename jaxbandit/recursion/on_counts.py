@@ -17,8 +17,8 @@ from jax import Array, lax
 
 from jaxbandit.model.binding import BoundPolicy
 from jaxbandit.model.picking import leaders, two_chances
-from jaxbandit.model.policy import Noise
-from jaxbandit.model.seen import Seen
+from jaxbandit.model.seen import observe
+from jaxbandit.model.transition import can_commit, choose
 from jaxbandit.numerics.lanes import map_lanes
 from jaxbandit.numerics.lattice import Lattice
 
@@ -55,7 +55,7 @@ class Phase(NamedTuple):
 
 
 def phases(lattice: Lattice, growing: bool) -> tuple[Phase, ...]:
-    """With `growing`, early strides use smaller arrays: a third of the work, but more to compile."""
+    """With `growing`, early strides use smaller arrays: a third of the work, more to compile."""
     count = len(lattice.step)
     cuts = {0, lattice.even, count} | {round(count * share) for share in (0.5, 0.75) if growing}
     return tuple(
@@ -80,8 +80,7 @@ def given_totals(
         """The paths that go on with each arm; those that commit join the ended ones."""
 
         def consult(totals: Array) -> Any:
-            seen = Seen(bound.problem, counts, totals, step, counts.sum())
-            return bound.consult(seen, Noise(None, None), opening=(counts == 0).any())
+            return choose(bound, observe(bound.problem, counts, totals, step))
 
         choice = jax.vmap(lambda row: map_lanes(consult, row), 1, -2)(
             jnp.indices(alive.shape, jnp.int32)
@@ -114,7 +113,7 @@ def given_totals(
             return jax.tree.map(lambda array: jnp.where(exists, array[parents[arm]], 0), moved)
 
         # Ended paths need only follow some route to the last layer.
-        ended = arrive(0, ended) if bound.commits else ended
+        ended = arrive(0, ended) if can_commit(bound) else ended
         return (arrive(0, paths[0]) + arrive(1, paths[1]), ended), None
 
     one = jnp.ones((1, 1, 1), jnp.float32)

@@ -13,12 +13,11 @@ from jax import Array, lax
 
 from jaxbandit.model.binding import BoundPolicy
 from jaxbandit.model.picking import chances
-from jaxbandit.model.policy import Noise
-from jaxbandit.model.seen import Seen
+from jaxbandit.model.policy import NO_NOISE
+from jaxbandit.model.seen import Seen, observe
+from jaxbandit.model.transition import can_commit, choose
 from jaxbandit.numerics import mesh
 from jaxbandit.numerics.lattice import Lattice
-
-_NO_NOISE = Noise(None, None)
 
 
 class Totals(NamedTuple):
@@ -79,7 +78,7 @@ def totals(bound: BoundPolicy, lattice: Lattice, gaps: Array, panels: int) -> To
         return (layer, reach), Totals(shares, mass[:, 2:], jnp.where(reliable, 0, jnp.nan))
 
     inputs = steps, lattice.items[1:], lattice.counts[1:], spread, arrival, lattice.parents, moves
-    width, count = spread.shape[1], 2 * panels * (3 if bound.commits else 1)
+    width, count = spread.shape[1], 2 * panels * (3 if can_commit(bound) else 1)
     blank = _Layer(
         jnp.tile(jnp.arange(count + 1, dtype=jnp.float32), (width, 1)),
         jnp.zeros((width, 4, count), jnp.float32),
@@ -111,23 +110,23 @@ def _survey(
     signs = jnp.array([0.5, -0.5], jnp.float32)
 
     def seen(d: Array) -> Seen:
-        return Seen(problem, counts, counts * (d * unit * signs), step, items)
+        return observe(problem, counts, counts * (d * unit * signs), step, items=items)
 
     def margin(which: Array, d: Array) -> Array:
         """Rises through zero at the switch (0), or at a commitment limit on either side (+-1)."""
         at = jnp.where(which == 0, d, which * jnp.maximum(d, 0))
-        choice = bound.policy.choose(seen(at), bound.prepared, _NO_NOISE)
-        lead = (choice.scores[0] - choice.scores[1]).astype(jnp.float32)
+        choice = bound.own_choice(seen(at), NO_NOISE)
+        lead = choice.scores[0] - choice.scores[1]
         if choice.commit is None:
             return lead
-        return jnp.where(which == 0, lead, jnp.asarray(choice.commit, jnp.float32))
+        return jnp.where(which == 0, lead, choice.commit)
 
     def zero_of(which: Array) -> Array:
         function = jax.vmap(functools.partial(margin, which))
         zero, found = mesh.crossing(function, jnp.float32(0), spread, reach=1e4, rounds=4)
         return jnp.where(which < 0, -1, 1) * jnp.where(found, zero, 2 * spread * jnp.abs(which))
 
-    commits = bound.commits
+    commits = can_commit(bound)
     breaks = jax.vmap(zero_of)(jnp.array([-1, 0, 1] if commits else [0], jnp.float32))
     if commits:
         # Where even d = 0 commits, the only switch is between the leaders.
@@ -137,7 +136,7 @@ def _survey(
     edges = jnp.where(over & (jnp.arange(len(edges)) == jnp.abs(edges).argmin()), 0, edges)
 
     def act(d: Array) -> Array:
-        choice = bound.consult(seen(d), _NO_NOISE, opening=False)
+        choice = choose(bound, seen(d))
         leader = (d * signs > 0).astype(jnp.float32)
         ends = over if choice.commit is None else over | (choice.commit > 0)
         return jnp.concatenate([jnp.where(ends, 0, chances(choice)), ends * leader])

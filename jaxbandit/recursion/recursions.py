@@ -1,21 +1,26 @@
 """Which recursion evaluates a policy, what it costs, and its regret at any means."""
 
 import functools
-from typing import Any
+from typing import Any, ClassVar, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from jaxbandit.bandits import Bandit
 from jaxbandit.model.binding import BoundPolicy, unusable_choice
 from jaxbandit.model.lattices import lattice_of
+from jaxbandit.model.regret import gaps_of, regret_of
 from jaxbandit.model.schedule import Schedule
+from jaxbandit.model.transition import can_commit
 from jaxbandit.numerics.compiling import outermost_jit
+from jaxbandit.numerics.lattice import TooManyStatesError
 from jaxbandit.numerics.precision import narrow
 from jaxbandit.recursion import on_counts, on_difference
 from jaxbandit.recursion.commitment import until_certain_commitment
 
+#: A pass holds about six float32 arrays of this size, which is a gigabyte.
 MOST_CELLS = 40_000_000
 #: Work is counted in cell updates, of which a core does about a billion a second.
 MOST_WORK = 3e11
@@ -23,8 +28,9 @@ MOST_WORK = 3e11
 _PASS_WORK = 1e6
 #: Past this, the Gaussian recursion's rounding adds up to more than 3e-4 in scaled regret.
 MOST_STRIDES = 50_000
-_WORST_LEAK = 1e-3
-_FINEST = 32
+# A mesh that loses or gains more probability than this, even with the most panels, is refused.
+_WORST_LEAK, _FINEST = 1e-3, 32
+# With the gap of zero that checks for leaks, these fill whole vector registers.
 _GAPS_PER_PASS = 127
 
 
@@ -43,13 +49,25 @@ def traced_stages() -> NotExactError:
     return NotExactError("on Bernoulli arms, stage sizes cannot be differentiated exactly")
 
 
+class Expectations(NamedTuple):
+    """By point: the regret, each arm's pulls, and the chance of ending with a best arm ahead."""
+
+    regret: Any
+    pulls: Any
+    p_best: Any
+
+
 class Recursion:
     """A policy on two arms. With `pure`, its methods work under JAX's transformations."""
 
+    #: The work of one pass.
     work: float
+    #: A pass is kept, and serves any other means.
+    is_kept: ClassVar[bool] = False
 
     def __init__(self, bound: BoundPolicy, pure: bool, schedule: Schedule | None = None) -> None:
         self.name, self._pure = type(bound.policy).__name__, pure
+        self._numpy: Any = jnp if pure else np
         if bound.problem.arms != 2:
             raise NotExactError(f"exact evaluation needs two arms, got {bound.problem.arms}")
         if bound.has_noise or bound.has_state:
@@ -57,24 +75,46 @@ class Recursion:
                 f"{self.name} has noise or state of its own, which exact cannot follow"
             )
         policy, problem = bound.policy, bound.problem
+        self._horizon = int(problem.horizon)
         try:
             self.lattice = lattice_of(
                 schedule or problem.schedule,
                 alternates=policy.alternates,
                 opens=policy.opens(problem),
             )
-        except ValueError as error:
-            raise _TooLargeError(str(error).partition(";")[0]) from None
+        except TooManyStatesError as error:
+            raise _TooLargeError(error.cause) from None
         self.bound = narrow(bound)
 
-    def worse_arm(self, means: np.ndarray) -> tuple[Array, Array]:
+    def expectations(self, means: np.ndarray) -> Expectations:
+        """At [points, 2] means. An unsuitable policy raises an error, or with `pure` gives NaN."""
+        numpy, gaps = self._numpy, gaps_of(means)
+        share, lead = self._worse_arm(means)
+        if not self._pure:
+            share, lead = np.array([share, lead], np.float64).clip(0, 1)
+            if np.isnan(share + lead).any():
+                raise self._failure()
+        first_worse = means[:, :1] < means[:, 1:]
+        shares = numpy.where(first_worse == (np.arange(2) == 0), share[:, None], 1 - share[:, None])
+        pulls = shares * float(self._horizon)
+        regret = regret_of(gaps.astype(pulls.dtype), pulls[..., None])[:, 0]
+        return Expectations(regret, pulls, numpy.where(gaps.any(axis=1), 1 - lead, 1))
+
+    def check_work(self, passes: int) -> None:
+        if (work := (self.work + _PASS_WORK) * passes) > MOST_WORK:
+            raise _TooLargeError(
+                f"exact evaluation would take {work:.2g} operations, "
+                f"and the limit is {MOST_WORK:.0e}"
+            )
+
+    def _worse_arm(self, means: np.ndarray) -> tuple[Array, Array]:
         """At [points, 2] means: the worse arm's share of the items, and its chance of leading.
 
         At equal means the second arm counts as worse. NaN means that the policy is unsuitable.
         """
         raise NotImplementedError
 
-    def failure(self) -> ValueError:
+    def _failure(self) -> ValueError:
         """The cause of a NaN."""
         raise NotImplementedError
 
@@ -98,11 +138,12 @@ class OnDifference(Recursion):
                 f"and the limit is {MOST_STRIDES:,}"
             )
         # Three breaks need fewer panels each than one does. Over many strides, errors add up.
-        panels, many, cost = (4, 1000, 4000.0) if bound.commits else (8, 64, 160.0)
+        # The costs are nanoseconds a state and squared panel, as timed on one x86 core.
+        panels, many, cost = (4, 1000, 4000.0) if can_commit(bound) else (8, 64, 160.0)
         self._panels = panels if len(self.lattice.step) <= many else 2 * panels
         self.work = self.lattice.first.size * self._panels**2 * cost
 
-    def worse_arm(self, means: np.ndarray) -> tuple[Array, Array]:
+    def _worse_arm(self, means: np.ndarray) -> tuple[Array, Array]:
         problem = self.bound.problem
         if len(self.lattice.step) == 1 and not self.lattice.less[0] > 0:
             half = jnp.full(len(means), 0.5)  # A single batch goes to either arm, which then leads.
@@ -116,7 +157,7 @@ class OnDifference(Recursion):
         length = len(gaps) if self._pure else _GAPS_PER_PASS
         padded = np.resize(gaps, -(-len(gaps) // length) * length).astype(np.float32)
         parts = [self._totals(some) for some in padded.reshape(-1, length)]
-        numpy = jnp if self._pure else np
+        numpy = self._numpy
         worse = (means[:, 1] <= means[:, 0]).astype(int)
         shares, leads = (
             numpy.concatenate([part[i] for part in parts])[index, worse] for i in range(2)
@@ -134,7 +175,7 @@ class OnDifference(Recursion):
                 return totals
             self._panels *= 2
 
-    def failure(self) -> ValueError:
+    def _failure(self) -> ValueError:
         return NotExactError(
             f"{self.name} returned NaN, or is not a deterministic rule with one switch "
             "and one commitment limit on each side, which exact needs on Gaussian arms"
@@ -143,6 +184,8 @@ class OnDifference(Recursion):
 
 class OnCounts(Recursion):
     """Any rule on two Bernoulli arms."""
+
+    is_kept = True
 
     def __init__(self, bound: BoundPolicy, pure: bool, schedule: Schedule | None = None) -> None:
         if isinstance(bound.problem.schedule.starts, jax.core.Tracer):
@@ -158,12 +201,13 @@ class OnCounts(Recursion):
                 f"and the limit is {MOST_CELLS:.0e}"
             )
         # A pure function is there to be called many times, so it repays compilation sooner.
+        # The extra phases take about a second to compile.
         if sum(phase.work(lattice) for phase in self._phases) > (1e8 if pure else 3e9):
             self._phases = on_counts.phases(lattice, growing=True)
         self.work = sum(phase.work(lattice) for phase in self._phases)
 
-    def worse_arm(self, means: np.ndarray) -> tuple[Array, Array]:
-        numpy, first_worse = jnp if self._pure else np, means[:, 0] < means[:, 1]
+    def _worse_arm(self, means: np.ndarray) -> tuple[Array, Array]:
+        numpy, first_worse = self._numpy, means[:, 0] < means[:, 1]
         share, lead = self._of_arm(0, means)
         return numpy.where(first_worse, share, 1 - share), numpy.where(first_worse, lead, 1 - lead)
 
@@ -172,7 +216,7 @@ class OnCounts(Recursion):
         if arm not in self._given:
             run = self._compiled(on_counts.given_totals, "phases", "arm")
             self._given[arm] = run(self.bound, self.lattice, phases=self._phases, arm=arm)
-        numpy = jnp if self._pure else np
+        numpy = self._numpy
         counts = self.lattice.first[-1], self.lattice.items[-1] - self.lattice.first[-1]
         weigh, parts, order = self._compiled(on_counts.weigh), [], []
         for points, rates, index in on_counts.rate_products(means):
@@ -187,39 +231,44 @@ class OnCounts(Recursion):
     def _padded(self, rates: np.ndarray) -> np.ndarray:
         return rates if self._pure else np.resize(rates, -(-len(rates) // 128) * 128)
 
-    def failure(self) -> ValueError:
+    def _failure(self) -> ValueError:
         return unusable_choice(self.bound.policy)
 
 
 class UntilCommitment(OnCounts):
     """The same, over the strides up to one at which the policy is certain to commit."""
 
-    def worse_arm(self, means: np.ndarray) -> tuple[Array, Array]:
+    def _worse_arm(self, means: np.ndarray) -> tuple[Array, Array]:
         # Each arm has a pass, because a rare wrong commitment is lost in one minus the right ones.
-        numpy, first_worse = jnp if self._pure else np, means[:, 0] < means[:, 1]
+        numpy, first_worse = self._numpy, means[:, 0] < means[:, 1]
         share, lead = numpy.where(first_worse, self._of_arm(0, means), self._of_arm(1, means))
-        followed = int(self.lattice.items[-1]) / int(self.bound.problem.horizon)
+        followed = int(self.lattice.items[-1]) / self._horizon
         return followed * share + (1 - followed) * lead, lead
 
 
-def recursion_for(bound: BoundPolicy, *, pure: bool = False, runs: int = 1) -> Recursion:
-    """Raises NotExactError unless `runs` passes of a recursion can evaluate the policy."""
-    if bound.problem.family == "gaussian":
-        return _affordable(OnDifference(bound, pure), runs)
+def recursion_for(bound: BoundPolicy, *, pure: bool = False) -> Recursion:
+    """Raises NotExactError unless a recursion can evaluate the policy."""
+    if bound.problem.family not in _RECURSIONS:
+        family = bound.problem.family.title()
+        raise NotExactError(f"exact evaluation needs Bernoulli or Gaussian arms, got {family} arms")
+    kind = _RECURSIONS[bound.problem.family]
     try:
-        return _affordable(OnCounts(bound, pure), runs)
+        recursion = kind(bound, pure)
+        recursion.check_work(1)
     except _TooLargeError:
-        if pure or not (shortened := until_certain_commitment(narrow(bound))):
+        if pure or kind is not OnCounts or not (short := until_certain_commitment(narrow(bound))):
             raise
-    return _affordable(UntilCommitment(bound, pure, shortened), runs)
-
-
-def _affordable(recursion: Recursion, runs: int) -> Recursion:
-    if (work := (recursion.work + _PASS_WORK) * runs) > MOST_WORK:
-        raise _TooLargeError(
-            f"exact evaluation would take {work:.2g} operations, and the limit is {MOST_WORK:.0e}"
-        )
+        recursion = UntilCommitment(bound, pure, short)
+        recursion.check_work(1)
     return recursion
+
+
+def is_smooth_on(bandit: Bandit) -> bool:
+    """Whether the recursion for these arms takes real sizes, and has derivatives of its own."""
+    return _RECURSIONS.get(bandit.family) is OnDifference
+
+
+_RECURSIONS: dict[str, type[Recursion]] = {"bernoulli": OnCounts, "gaussian": OnDifference}
 
 
 @functools.cache

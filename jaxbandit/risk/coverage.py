@@ -9,14 +9,13 @@ import math
 
 import numpy as np
 
-from jaxbandit.model.bandit import Bandit, of_family
-from jaxbandit.model.parameter_set import ParameterSet
+from jaxbandit.bandits import Axes, Bandit, ParameterSet, check_set
 from jaxbandit.model.policy import Policy
 from jaxbandit.model.sweep import following
 
 
 class Coverage:
-    """A set as one policy sees it.
+    """The positions that a search of a set tries for one policy, and the bandit at each.
 
     Attributes:
         has_level: Whether the policy's regret can depend on the level.
@@ -24,21 +23,19 @@ class Coverage:
     """
 
     def __init__(self, over: ParameterSet, policy: Policy, horizon: int) -> None:
+        check_set(over)
         self.over = over
         self.has_level = (
-            over.family == "bernoulli"
+            not over.distribution.shiftable
             or not policy.shift_invariant
             or bool(following(policy) and over.low is not None)
         )
         if self.has_level and over.low is None:
             raise ValueError(
                 f"{type(policy).__name__} is not shift-invariant, "
-                "so Gaussian.within needs low and high"
+                f"so {over.distribution.__name__}.within needs low and high"
             )
-        noise = over.sd.min()
-        if over.family == "bernoulli":
-            rate = np.clip(0.5, over.low, over.high)
-            noise = math.sqrt(rate * (1 - rate))
+        noise = over.largest_sd.min()
         # Regret is at most gap x N, which below this gap is under half of any policy's worst.
         smallest = min(0.25 * noise * math.sqrt(over.arms / 2 / horizon), over.max_gap / 4)
         self.limits = np.array([[0, math.log(smallest)], [1, math.log(over.max_gap)]])
@@ -62,7 +59,7 @@ class Coverage:
         log_gap = positions[..., 2]
         return np.where(log_gap >= self.limits[1, 1], self.over.max_gap, np.exp(log_gap))
 
-    def bandit(self, positions: np.ndarray) -> Bandit:
+    def bandit(self, positions: np.ndarray, axes: Axes | None = None) -> Bandit:
         over = self.over
         pattern, level = positions[..., :1], positions[..., 1:2]
         gap = self.gaps(positions)[..., None]
@@ -74,4 +71,4 @@ class Coverage:
         leader, rivals = np.moveaxis(self._patterns[pattern.astype(int)], -1, 0)
         place = (np.arange(over.arms) - leader) % over.arms
         below = np.where(place == 0, 0, np.where(place <= rivals, gap, over.max_gap))
-        return of_family(over.family, np.maximum(best - below, floor), over.sd)
+        return over.bandit(np.maximum(best - below, floor), axes)

@@ -8,13 +8,14 @@ import numpy as np
 import xarray as xr
 from jax import Array
 
-from jaxbandit.model.bandit import sd_of
-from jaxbandit.model.binding import bind
+from jaxbandit.bandits import families, family_named
+from jaxbandit.model.binding import bind, suits
 from jaxbandit.model.picking import chances
-from jaxbandit.model.policy import Noise, Policy
+from jaxbandit.model.policy import Policy
 from jaxbandit.model.schedule import Schedule
-from jaxbandit.model.seen import Seen
+from jaxbandit.model.seen import observe
 from jaxbandit.model.sweep import check_single
+from jaxbandit.model.transition import choose
 
 _MOST_COUNTS = 100
 _LEADS = np.linspace(-5, 5, 1001, dtype=np.float32)
@@ -25,11 +26,12 @@ def decision_map(
 ) -> xr.DataArray:
     """By the arms' counts: the lead, in standard errors, from which the first arm is played.
 
-    For a randomised rule it is the mean of that lead, and Bernoulli rates are near 1/2.
+    For a randomised rule it is the mean of that lead, and rates of success are near 1/2.
     """
     check_single(policy, "boundary")
-    family = family or policy.families[-1]
-    bound = bind(policy, family, sd_of(family, sd, 2), Schedule.of(horizon, batch_size))
+    suitable = [each for each in families(built_in=True) if suits(policy, each)] or families()
+    distribution = family_named(family) if family else suitable[-1]
+    bound = bind(policy, distribution.example(2, sd), Schedule.of(horizon, batch_size))
     if bound.has_noise or bound.has_state:
         raise ValueError(
             f"{type(policy).__name__} has noise or state of its own, so it has no boundary"
@@ -53,10 +55,9 @@ def decision_map(
 
         def first_chance(lead: Any) -> Array:
             totals = counts * lead * errors / jnp.sqrt(errors.sum()) * jnp.array([1, -1])
-            if family == "bernoulli":
+            if distribution.binary:
                 totals = jnp.clip(jnp.round(counts / 2 + totals).astype(counts.dtype), 0, counts)
-            seen = Seen(problem, counts, totals, step, counts.sum())
-            return chances(bound.consult(seen, Noise(None, None), opening=False))[0]
+            return chances(choose(bound, observe(problem, counts, totals, step)))[0]
 
         return _LEADS[-1] * (1 - 2 * jax.vmap(first_chance)(_LEADS).mean())
 

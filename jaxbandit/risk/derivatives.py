@@ -20,6 +20,8 @@ from jax.flatten_util import ravel_pytree
 
 from jaxbandit.utils import checks
 
+#: The default h, as a share: its bias is under 1% for `Threshold`, and less would add noise.
+SMOOTHING = 0.1
 # A width that lies within one step of the function is doubled, at most this often.
 _WIDENINGS = 4
 

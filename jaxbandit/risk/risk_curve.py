@@ -5,10 +5,11 @@ from typing import Any
 
 import xarray as xr
 
-from jaxbandit.model.parameter_set import ParameterSet
+from jaxbandit.bandits import ParameterSet
+from jaxbandit.model.schedule import Schedule
 from jaxbandit.model.sweep import Policies, check_single, labelled_policies
-from jaxbandit.risk.evaluate import by_method
-from jaxbandit.risk.worst_case import Search, WorstCase
+from jaxbandit.risk.search import Search, Territory
+from jaxbandit.risk.worst_case import worst_found
 from jaxbandit.utils.progress import progress_bar
 
 
@@ -34,9 +35,11 @@ def risk_curve(
     for each in policies:
         check_single(each, "risk_curve")
     # Every policy is vetted before any is run.
-    searches = [Search(each, over, horizon, batch_size, replications, seed) for each in policies]
+    territories = [Territory(each, over, Schedule.of(horizon, batch_size)) for each in policies]
+    simulations = [each.simulation(replications, seed) for each in territories]
     with progress_bar("searching"):
-        curves = [_curve(search, method) for search in searches]
+        pairs = zip(territories, simulations, strict=True)
+        curves = [each.searched(_curve, method, simulation) for each, simulation in pairs]
     if labels is None:
         return curves[0]
     result = xr.concat(
@@ -46,15 +49,7 @@ def risk_curve(
     return result.assign_coords(policy=labels)
 
 
-def _curve(search: Search, method: str) -> xr.Dataset:
-    def combined(worst: WorstCase) -> xr.Dataset:
-        figures = {f"worst_{name}": value for name, value in dataclasses.asdict(worst).items()}
-        curve = search.along_gaps(exactly=worst.method == "exact")
-        return curve.assign(figures | {"worst_means": ("arm", worst.means)})
-
-    return by_method(
-        method,
-        search.prefers_exact,
-        lambda: combined(search.exactly()),
-        lambda: combined(search.by_simulation()),
-    )
+def _curve(search: Search) -> xr.Dataset:
+    worst = worst_found(search)
+    figures = {f"worst_{name}": value for name, value in dataclasses.asdict(worst).items()}
+    return search.along_gaps().assign(figures | {"worst_means": ("arm", worst.means)})

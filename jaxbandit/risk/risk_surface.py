@@ -1,20 +1,23 @@
 """`risk_surface`: a policy's regret on a grid that suits a parameter set."""
 
+import functools
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
-from jaxbandit.model.bandit import Bandit, of_family
-from jaxbandit.model.parameter_set import ParameterSet, check_set
+from jaxbandit.bandits import Bandit, ParameterSet
 from jaxbandit.model.policy import Policy
 from jaxbandit.model.schedule import Schedule
 from jaxbandit.model.sweep import Sweep, check_single
 from jaxbandit.risk.coverage import Coverage
-from jaxbandit.risk.evaluate import by_method, evaluate, method_for, prefers_exact, run_work
+from jaxbandit.risk.evaluator import Simulation, replication_work, with_evaluator
+from jaxbandit.simulation.request import Request
 from jaxbandit.utils import checks
 
+# Points share their draws, so a surface is smooth with few replications.
 _REPLICATIONS = 512
+# Steps of 0.005, 0.01 and 0.05 on the unit square.
 _EXACT_POINTS, _MOST_POINTS, _FEWEST_POINTS = 201, 101, 21
 # Steps times arms, over all of a default grid's replications: ten seconds for a quick policy.
 _WORK = 2e10
@@ -40,34 +43,32 @@ def risk_surface(
         replications: Per point; by default 512, unless `options` hold a `target_se`.
     """
     check_single(policy, "risk_surface")
-    check_set(over)
     schedule = Schedule.of(horizon, batch_size)
     coverage = Coverage(over, policy, schedule.horizon)
     if points is not None:
         points = checks.whole("points", points, low=2, high=2001)
     if replications is None and options.get("target_se") is None:
         replications = _REPLICATIONS
-    settings: dict[str, Any] = {"horizon": horizon, "batch_size": batch_size}
-    simulated = _grid(coverage, points or _affordable_points(policy, coverage, schedule))
+    request = Request.checked(schedule.horizon, options | {"replications": replications})
+    corners = Sweep(policy, _grid(coverage, 2), schedule)
+    sides = {"exact": _EXACT_POINTS, "simulate": _affordable_points(corners, coverage)}
 
-    def on(bandit: Bandit, method: str) -> xr.Dataset:
-        return evaluate(
-            policy, bandit, method=method, replications=replications, **settings, **options
-        )
+    @functools.cache
+    def sweep(method: str) -> Sweep:
+        return corners.on(_grid(coverage, points or sides[method]))
 
-    result = by_method(
-        method_for(method, options),
-        lambda: prefers_exact(policy, simulated, replications, **settings),
-        lambda: on(_grid(coverage, points or _EXACT_POINTS), "exact"),
-        lambda: on(simulated, "simulate"),
+    result = with_evaluator(
+        lambda evaluator: evaluator.dataset(sweep(evaluator.method)),
+        method,
+        Simulation(request),
+        lambda evaluator: evaluator.work(sweep("simulate")),
     )
     spread = result.means.max("arm") - result.means.min("arm")
     return result.where(spread <= over.max_gap * (1 + 1e-9))
 
 
-def _affordable_points(policy: Policy, coverage: Coverage, schedule: Schedule) -> int:
-    bound = Sweep(policy, _grid(coverage, 2), schedule).bound(0, 0)
-    size = _WORK / (_REPLICATIONS * run_work(bound))
+def _affordable_points(sweep: Sweep, coverage: Coverage) -> int:
+    size = _WORK / (_REPLICATIONS * replication_work(sweep))
     side = size**0.5 if coverage.has_level else size
     return int(np.clip(round(side, -1) + 1, _FEWEST_POINTS, _MOST_POINTS))
 
@@ -84,6 +85,4 @@ def _grid(coverage: Coverage, points: int) -> Bandit:
     else:
         axes = {"gap": np.geomspace(np.exp(coverage.limits[0, 1]), over.max_gap, points)}
         means = axes["gap"][:, None] * ~others
-    bandit = of_family(over.family, means, over.sd)
-    bandit.axes = axes
-    return bandit
+    return over.bandit(means, axes)

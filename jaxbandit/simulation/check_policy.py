@@ -6,18 +6,21 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxbandit.model.bandit import of_family
-from jaxbandit.model.binding import BoundPolicy
+from jaxbandit.bandits import families, family_named
+from jaxbandit.model.binding import BoundPolicy, suits
 from jaxbandit.model.picking import chances
 from jaxbandit.model.policy import Choice, Policy
 from jaxbandit.model.schedule import Schedule
-from jaxbandit.model.seen import Seen
+from jaxbandit.model.seen import observe
 from jaxbandit.model.sweep import Sweep, check_single
+from jaxbandit.model.transition import choose
+from jaxbandit.simulation import simulate
 from jaxbandit.simulation.block import draw_noise
-from jaxbandit.simulation.simulate import simulate
+from jaxbandit.simulation.request import Request
 from jaxbandit.utils import checks
 
-_STATES = 256
+# Enough to show a bias of 4% of the horizon, and a fault in one state in fifty.
+_REPLICATIONS, _STATES = 4096, 256
 
 
 def check_policy(policy: Policy, *, horizon: int = 60, arms: int | None = None) -> None:
@@ -28,18 +31,21 @@ def check_policy(policy: Policy, *, horizon: int = 60, arms: int | None = None) 
     """
     check_single(policy, "check_policy")
     arms = checks.whole("arms", arms or (2 if policy.two_arms_only else 3), low=2)
-    for family in policy.families:
+    listed = map(family_named, policy.families or ())
+    suitable = [each for each in families(built_in=True) if suits(policy, each)]
+    for distribution in [*listed] or suitable or families()[-1:]:
         means = np.linspace(0.7, 0.3, arms)
-        bandit = of_family(family, [means, means[::-1], np.ones(arms), np.eye(arms)[0]], sd=0.5)
-        result = simulate(policy, bandit, horizon=horizon, replications=4096)
+        points = [means, means[::-1], np.ones(arms), np.eye(arms)[0]]
+        bandit = distribution.example(arms, distribution.fixed_sd or 0.5).with_means(points)
+        sweep = Sweep(policy, bandit, Schedule.of(horizon))
+        result = simulate.dataset(sweep, Request(_REPLICATIONS, seed=0))
         regret, error, pulls = (result[name].values for name in ("regret", "regret_se", "pulls"))
         # Pulls lie from 0 to the horizon, which bounds their standard error.
-        alike = np.abs(pulls[2] - horizon / arms).max() <= 5 * horizon / 2 / 64
+        alike = np.abs(pulls[2] - horizon / arms).max() <= 5 * horizon / 2 / _REPLICATIONS**0.5
         alike &= abs(regret[0] - regret[1]) <= 5 * (error[0] + error[1]) + 1e-9
         broken = None if alike else "favours some arms for their order alone"
-        bound = Sweep(policy, bandit, Schedule.of(horizon)).bound(0, 0)
-        if broken := broken or _broken_promise(bound):
-            raise ValueError(f"{type(policy).__name__} {broken} ({family.title()} arms)")
+        if broken := broken or _broken_promise(sweep.bound(0, 0)):
+            raise ValueError(f"{type(policy).__name__} {broken} ({bandit.family.title()} arms)")
 
 
 def _broken_promise(bound: BoundPolicy) -> str | None:
@@ -49,19 +55,20 @@ def _broken_promise(bound: BoundPolicy) -> str | None:
     counts[::2] = counts[::2, :1]
     totals = (
         generator.binomial(counts, 0.5)
-        if problem.family == "bernoulli"
+        if problem.distribution.binary
         else generator.normal(counts / 2, counts**0.5 / 2)
     )
     steps, _ = problem.schedule.reaching(counts.sum(axis=1))
 
     def choices(totals: np.ndarray) -> Choice:
-        def choose(counts: Any, totals: Any, step: Any, noise: Any) -> Choice:
-            seen = Seen(problem, counts, totals, step, counts.sum(), policy.init(problem))
-            return bound.consult(seen, noise, opening=False)
+        def one(counts: Any, totals: Any, step: Any, noise: Any) -> Choice:
+            return choose(
+                bound, observe(problem, counts, totals, step, policy.init(problem)), noise
+            )
 
         def everywhere(counts: Any, totals: Any, steps: Any) -> Choice:
             noise = draw_noise(bound, jnp.zeros(2, jnp.uint32), jnp.arange(_STATES), jnp.int32(0))
-            return jax.vmap(choose, (0, 0, 0, 1), -1)(counts, totals, steps, noise)
+            return jax.vmap(one, (0, 0, 0, 1), -1)(counts, totals, steps, noise)
 
         return jax.device_get(jax.jit(everywhere)(counts, totals, steps))
 
@@ -72,7 +79,7 @@ def _broken_promise(bound: BoundPolicy) -> str | None:
         return "is not pure: the same observations gave different choices"
     commits = np.zeros(_STATES, bool) if choice.commit is None else choice.commit > 0
     odds = _chances(choice)
-    if policy.shift_invariant and problem.family == "gaussian":
+    if policy.shift_invariant and problem.distribution.shiftable:
         changed = np.abs(_chances(choices(totals - 3 * counts)) - odds).max(axis=0) > 1e-3
         if changed.mean() > 0.02:  # Rounding may turn a near-tie.
             return "declares shift_invariant, but shifting every reward changes its choices"

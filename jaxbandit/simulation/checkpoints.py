@@ -8,8 +8,9 @@ from typing import Any
 import jax
 
 import jaxbandit
-from jaxbandit.simulation import identity
-from jaxbandit.simulation.job import ChunkProgress, Job
+from jaxbandit.simulation import identity, version_1
+from jaxbandit.simulation.chunks import ChunkProgress
+from jaxbandit.simulation.job import Job
 from jaxbandit.simulation.kernel import Records
 from jaxbandit.simulation.layout import Layout
 from jaxbandit.simulation.running_stats import RunningStats
@@ -25,7 +26,7 @@ class JobProgress:
 
     Attributes:
         round: The replications now being run.
-        chunks_done: How many of this process's chunks of the round are in the stats.
+        chunks_done: How many of this process's chunks of the round are in `stats`.
         partials: Work on later chunks, by chunk number and policy.
     """
 
@@ -37,18 +38,13 @@ class JobProgress:
 
 
 class Checkpoint:
-    """The file of one job. With several processes, each has its own.
+    """The file of one job. With several processes, each has its own."""
 
-    With `trusted`, the user vouches that their own code is what the file was written for.
-    """
-
-    def __init__(
-        self, path: files.PathLike, job: Job, request: identity.Request, trusted: bool
-    ) -> None:
+    def __init__(self, path: files.PathLike, job: Job) -> None:
         suffix = f".{jax.process_index()}" if jax.process_index() else ""
-        self._path, self._trusted = Path(f"{path}{suffix}"), trusted
-        self._job, self._request = job, request
-        self._arguments, self._code = identity.arguments_of(job, request), identity.code_of(job)
+        self._path, self._job = Path(f"{path}{suffix}"), job
+        self._trusted = job.request.trust_checkpoint
+        self._arguments, self._code = identity.arguments_of(job), identity.code_of(job)
         self._due = 0.0
 
     def open(self, fresh: JobProgress) -> JobProgress:
@@ -59,8 +55,12 @@ class Checkpoint:
             return fresh
         header, arrays = files.read_archive(self._path, _KIND, _VERSION)
         with files.reporting_damage(self._path, _KIND, (KeyError, TypeError)):
-            (self._verify_version_1 if header["version"] == 1 else self._verify)(header)
-            return _progress(header, arrays)
+            if header["version"] == 1:
+                self._verify_version_1(header)
+                arrays = version_1.migrated(self._job, header, arrays)
+            else:
+                self._verify(header)
+            return _progress(header, arrays, fresh.stats)
 
     def save_if_due(self, progress: JobProgress) -> None:
         if time.monotonic() >= self._due:
@@ -68,11 +68,12 @@ class Checkpoint:
 
     def save(self, progress: JobProgress) -> None:
         began = time.monotonic()
-        arrays = progress.stats._asdict()
+        arrays = progress.stats.by_name()
         partials = progress.partials.copy()  # Workers go on changing the original.
         for (chunk, policy), partial in partials.items():
-            arrays |= {f"run_{chunk}_{policy}_{i}": leaf for i, leaf in enumerate(partial.run)}
-            arrays |= {f"{n}_{chunk}_{policy}": a for n, a in partial.records._asdict().items()}
+            arrays |= {f"run_{chunk}_{policy}_{i}": leaf for i, leaf in enumerate(partial.state)}
+            records = partial.records._asdict().items()
+            arrays |= {f"{name}_{chunk}_{policy}": x for name, x in records if x is not None}
         header = files.stamp(_KIND, _VERSION) | {
             "job": self._arguments,
             "code": self._code,
@@ -80,7 +81,7 @@ class Checkpoint:
             "layout": progress.layout._asdict(),
             "round": [progress.round.start, progress.round.stop],
             "chunks_done": progress.chunks_done,
-            "partials": [[*key, each.step, len(each.run)] for key, each in partials.items()],
+            "partials": [[*key, each.step, len(each.state)] for key, each in partials.items()],
         }
         files.write_archive(self._path, header, arrays)
         # However large the file, writing it takes a twentieth of the run at most.
@@ -92,14 +93,14 @@ class Checkpoint:
         if header["code"] == self._code or self._trusted:
             return
         if header["traced_by"] == _tracer():
-            raise self._foreign("its policy's code or constants differ")
+            raise self._foreign("the code or constants of its policy, family or statistics differ")
         raise self._unverified(
-            f"it was written by {header['traced_by']}, and {_tracer()} trace the policy differently"
+            f"it was written by {header['traced_by']}, and {_tracer()} traces your code differently"
         )
 
     def _verify_version_1(self, header: dict[str, Any]) -> None:
-        expected = identity.version_1_arguments(self._job, self._request)
-        covered = identity.version_1_covers(self._job)
+        expected = version_1.arguments_of(self._job)
+        covered = version_1.covers(self._job)
         if self._trusted and not covered:
             del expected["policies"]  # It may hold the text of an object, with its address.
         self._compare(header["job"], expected)
@@ -119,7 +120,7 @@ class Checkpoint:
 
     def _unverified(self, reason: str) -> ValueError:
         return ValueError(
-            f"checkpoint {self._path} cannot be verified: {reason}. If the policy is unchanged, "
+            f"checkpoint {self._path} cannot be verified: {reason}. If your code is unchanged, "
             "go on once with trust_checkpoint=True (--trust-checkpoint); if not, use another path"
         )
 
@@ -128,17 +129,14 @@ def _tracer() -> str:
     return f"jaxbandit {jaxbandit.__version__} with jax {jax.__version__}"
 
 
-def _progress(header: dict[str, Any], arrays: dict[str, Any]) -> JobProgress:
+def _progress(header: dict[str, Any], arrays: dict[str, Any], like: RunningStats) -> JobProgress:
     partials = {
         (chunk, policy): ChunkProgress(
             step,
             [arrays[f"run_{chunk}_{policy}_{leaf}"] for leaf in range(leaves)],
-            Records(*(arrays[f"{name}_{chunk}_{policy}"] for name in Records._fields)),
+            Records._make(arrays.get(f"{name}_{chunk}_{policy}") for name in Records._fields),
         )
         for chunk, policy, step, leaves in header["partials"]
     }
-    stats, layout = (
-        RunningStats(*(arrays[name] for name in RunningStats._fields)),
-        Layout(**header["layout"]),
-    )
+    stats, layout = like.with_arrays(arrays), Layout(**header["layout"])
     return JobProgress(layout, stats, range(*header["round"]), header["chunks_done"], partials)

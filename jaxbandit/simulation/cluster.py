@@ -3,6 +3,7 @@
 import signal
 import threading
 import zlib
+from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -67,11 +68,20 @@ def combined(stats: RunningStats) -> RunningStats:
     """The statistics of all processes merged; every process gets the same."""
     if jax.process_count() == 1:
         return stats
-    ends = np.cumsum([array.size for array in stats])[:-1]
-    total = RunningStats(*map(np.zeros_like, stats))
-    for flat in gathered(np.concatenate([array.ravel() for array in stats])):
-        parts = np.split(flat, ends)
-        total.add(
-            RunningStats(*(part.reshape(own.shape) for part, own in zip(parts, stats, strict=True)))
-        )
+    flat, unflattened = _flattened(stats)
+    total = unflattened(np.zeros_like(flat))
+    for each in gathered(flat):
+        total.add(unflattened(each))
     return total
+
+
+def _flattened(stats: RunningStats) -> tuple[np.ndarray, Callable[[np.ndarray], RunningStats]]:
+    """As `ravel_pytree`, which would round to float32."""
+    arrays = stats.by_name()
+    ends = np.cumsum([array.size for array in arrays.values()])[:-1]
+
+    def unflattened(flat: np.ndarray) -> RunningStats:
+        parts = zip(arrays.items(), np.split(flat, ends), strict=True)
+        return stats.with_arrays({name: part.reshape(own.shape) for (name, own), part in parts})
+
+    return np.concatenate([array.ravel() for array in arrays.values()]), unflattened

@@ -96,6 +96,11 @@ class Layout(NamedTuple):
         blocks = max(1, min(room, slice_steps // steps, max(share, slice_steps // steps // 8)))
         return cls(together, lanes, room, blocks, max(1, slice_steps), hardware.unroll)
 
+    def blocks_of(self, chunk: Chunk) -> tuple[int, int]:
+        """How many blocks cover a chunk's points, and how many its replications."""
+        points, replications = len(chunk.points), len(chunk.replications)
+        return math.ceil(points / self.points), math.ceil(replications / self.lanes)
+
     def chunks(self, points: int, group: int, replications: range) -> Iterator[Chunk]:
         """Cover the job, in a fixed order; no chunk crosses a multiple of `group`."""
         across = min(self.blocks, math.ceil(len(replications) / self.lanes))

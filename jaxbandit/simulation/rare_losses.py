@@ -9,6 +9,7 @@ long as the policy can. Their part of the error falls as 1 / n, and the sample's
 import numpy as np
 
 from jaxbandit.model.policy import defines
+from jaxbandit.model.results import Summary
 from jaxbandit.simulation.job import Job
 from jaxbandit.simulation.running_stats import RunningStats
 
@@ -21,34 +22,39 @@ class StandardErrors:
     """The errors of a job's statistics; NaN for a single replication."""
 
     def __init__(self, job: Job) -> None:
-        points = np.arange(job.sweep.size)
-        largest_gap = job.sweep.gaps(points).max(axis=-1)[:, None, None]
-        lapses = np.stack([_longest_lapse(job, policy, points) for policy in job.policies], axis=1)
-        self._most_regret = largest_gap * job.times
-        self._lapse_regret = largest_gap * lapses[..., None]
+        self._statistics, points = job.statistics, np.arange(job.sweep.size)
+        self._lapses = np.stack(
+            [_longest_lapse(job, each, points) for each in job.policies], axis=1
+        )
 
-    def of_regret(self, stats: RunningStats) -> np.ndarray:
-        """[points, policies, times]."""
-        return stats.standard_error(stats.regret_squares + self._imagined_squares(stats))
+    def summary(self, stats: RunningStats, name: str) -> Summary:
+        moments, imagined = stats.moments[name], self._imagined_squares(stats, name)
+        paired = moments.pair_squares
+        if paired is not None:  # Either policy of a pair may be the unlucky one.
+            paired = stats.standard_error(paired + imagined[:, :, None] + imagined[:, None])
+            same = np.arange(paired.shape[1])
+            paired[:, same, same] *= 0
+        error = stats.standard_error(moments.squares + imagined)
+        return Summary(tuple(self._statistics[name].axes), moments.mean, error, paired)
 
-    def of_differences(self, stats: RunningStats) -> np.ndarray:
-        """[points, policies, policies]. Either policy of a pair may be the unlucky one."""
-        each = self._imagined_squares(stats)[..., -1]
-        either = (each[:, :, None] + each[:, None, :]) * (1 - np.eye(each.shape[1]))
-        return stats.standard_error(stats.difference_squares + either)
-
-    def replications_for(self, stats: RunningStats, target: float) -> float:
-        """How many it should take for every error at the horizon to fall to `target`."""
-        variance = stats.regret_squares[..., -1] / stats.replications[:, None]
-        imagined = self._imagined_squares(stats)[..., -1]
+    def replications_for(self, stats: RunningStats, name: str, target: float) -> float:
+        """How many it should take for every error of a statistic to fall to `target`."""
+        squares, imagined = stats.moments[name].squares, self._imagined_squares(stats, name)
         # The root of variance / n + imagined / n^2 = target^2.
-        half = variance / 2
-        return float((half + np.hypot(half, np.sqrt(imagined) * target)).max()) / target / target
+        half = squares / stats.replications[0] / 2
+        roots = (half + np.hypot(half, np.sqrt(imagined) * target)) / target / target
+        return float(np.fmax.reduce(roots, axis=None))
 
-    def _imagined_squares(self, stats: RunningStats) -> np.ndarray:
+    def _imagined_squares(self, stats: RunningStats, name: str) -> np.ndarray:
+        statistic, mean = self._statistics[name], stats.moments[name].mean
+        if statistic.largest is None:
+            return np.zeros_like(mean)
         # A policy that nearly always locks in on the wrong arm has a rare gain instead.
-        room = np.maximum(self._most_regret - stats.regret, stats.regret)
-        return _IMAGINED * np.minimum(self._lapse_regret, room) ** 2
+        deviation = np.maximum(statistic.largest - mean, mean)
+        if statistic.span is not None:
+            lapses = self._lapses.reshape(*self._lapses.shape, *[1] * len(statistic.shape))
+            deviation = np.minimum(deviation, statistic.largest * lapses / statistic.span)
+        return _IMAGINED * deviation**2
 
 
 def _longest_lapse(job: Job, index: int, points: np.ndarray) -> np.ndarray:

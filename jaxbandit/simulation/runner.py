@@ -1,4 +1,4 @@
-"""The host loop: chunks go out to worker threads and are tallied in a fixed order."""
+"""The host loop: chunks go out to worker threads and are merged in a fixed order."""
 
 import collections
 import itertools
@@ -10,25 +10,28 @@ from typing import Any
 import jax
 import numpy as np
 
-from jaxbandit.simulation import cluster
+from jaxbandit.simulation import cluster, identity
 from jaxbandit.simulation.checkpoints import Checkpoint, JobProgress
-from jaxbandit.simulation.identity import Request
-from jaxbandit.simulation.job import ChunkProgress, Job, by_replication
-from jaxbandit.simulation.layout import Chunk
+from jaxbandit.simulation.chunks import ChunkProgress, Chunks
+from jaxbandit.simulation.job import Job
+from jaxbandit.simulation.layout import Chunk, Layout
 from jaxbandit.simulation.rare_losses import StandardErrors
 from jaxbandit.simulation.running_stats import RunningStats
 from jaxbandit.utils.progress import progress_bar
 
 
 class Runner:
-    """Runs a job to the most replications, or until every standard error is under the target."""
+    """Runs a job to the most replications, or until every standard error is under its target."""
 
-    def __init__(self, job: Job, progress: JobProgress, checkpoint: Checkpoint | None) -> None:
-        self._job, self._progress, self._checkpoint = job, progress, checkpoint
+    def __init__(self, job: Job) -> None:
+        self._job, self.errors, path = job, StandardErrors(job), job.request.checkpoint
+        self._checkpoint = None if path is None else Checkpoint(path, job)
+        self._progress = self._start()
+        self._chunks = Chunks(job, self._progress.layout)
         self._stopping = threading.Event()
         self._thread = threading.local()
 
-    def run(self, request: Request, errors: StandardErrors) -> RunningStats:
+    def run(self) -> RunningStats:
         progress, devices = self._progress, cluster.workers()
         unassigned = iter(devices)
         pool = futures.ThreadPoolExecutor(
@@ -44,13 +47,36 @@ class Runner:
                         f"some points got {stats.replications.min():,.0f} replications instead of "
                         f"{done:,}, so the checkpoints are not all of one run; use another path"
                     )
-                needed = _needed(request, errors, stats, done)
+                needed = self._needed(stats, done)
                 if needed <= done:
                     return stats
                 progress.round, progress.chunks_done = range(done, needed), 0
         finally:
             self._stopping.set()
             pool.shutdown(cancel_futures=True)
+
+    def _start(self) -> JobProgress:
+        """The progress to go on from, in a layout that all processes share."""
+        job, sweep, first = self._job, self._job.sweep, self._job.request.first_round
+        if shared := jax.process_count() > 1:
+            cluster.end_on_sigterm()
+            cluster.check_same(identity.arguments_of(job))
+        sizes = sweep.group, first, sweep.bandit.arms, job.steps, len(job.times)
+        stats = RunningStats.empty(job.statistics, sweep.size, len(job.policies))
+        progress = JobProgress(Layout.of(cluster.common_hardware(), *sizes), stats, range(first))
+        if self._checkpoint:
+            progress = self._checkpoint.open(progress)
+            if shared:
+                cluster.check_same({"checkpoints' layouts": str(progress.layout)})
+        return progress
+
+    def _needed(self, stats: RunningStats, done: int) -> int:
+        errors, needed = self.errors, float(done)
+        for name, target in self._job.request.targets.items():
+            if (errors.summary(stats, name).se > target).any():
+                # A tenth more makes a further round unlikely.
+                needed = max(needed, 1.1 * max(done, errors.replications_for(stats, name, target)))
+        return math.ceil(min(self._job.most, needed))
 
     def _catch_up(self, pool: futures.Executor, workers: int) -> None:
         """A process may have been stopped just before a round that the others had begun."""
@@ -63,7 +89,7 @@ class Runner:
 
     def _run_round(self, pool: futures.Executor, workers: int) -> None:
         progress, sweep, ahead = self._progress, self._job.sweep, 2 * workers
-        progress.stats = progress.stats.with_room_for(progress.round.stop)
+        progress.stats.make_room(progress.round.stop)
         everyone = progress.layout.chunks(sweep.size, sweep.group, progress.round)
         mine = enumerate(itertools.islice(everyone, jax.process_index(), None, jax.process_count()))
         waiting = itertools.islice(mine, progress.chunks_done, None)
@@ -91,36 +117,22 @@ class Runner:
             self._checkpoint.save(progress)
 
     def _run_chunk(self, number: int, chunk: Chunk) -> RunningStats | None:
-        job, layout, partials = self._job, self._progress.layout, self._progress.partials
-        counts, on_best = [], []
-        for policy in job.policies:
+        partials, by_policy = self._progress.partials, []
+        with jax.default_device(self._thread.device):
+            for policy in self._job.policies:
 
-            def report(partial: ChunkProgress, key: tuple[int, int] = (number, policy)) -> bool:
-                partials[key] = partial
-                return not self._stopping.is_set()
+                def report(partial: ChunkProgress, key: tuple[int, int] = (number, policy)) -> bool:
+                    partials[key] = partial
+                    return not self._stopping.is_set()
 
-            with jax.default_device(self._thread.device):
-                records = job.run(
-                    layout, policy, chunk, partials.get((number, policy)), report
-                ).records
-            if self._stopping.is_set():
-                return None
-            counts.append(by_replication(layout, chunk, records.counts.swapaxes(1, 2)))
-            on_best.append(by_replication(layout, chunk, records.on_best))
-        return RunningStats.of(
-            job.sweep.gaps(np.arange(chunk.points.start, chunk.points.stop)), counts, on_best
-        )
+                ends = self._chunks.run(policy, chunk, partials.get((number, policy)), report)
+                if ends is None:
+                    return None
+                by_policy.append(ends)
+            return RunningStats.of(self._job.statistics, by_policy)
 
     def _underway(self, number: int, chunk: Chunk) -> float:
         """The replications' worth of work done on an unfinished chunk."""
         partials = (self._progress.partials.get((number, policy)) for policy in self._job.policies)
         steps = np.mean([partial.step if partial else 0 for partial in partials])
         return float(steps / self._job.steps * len(chunk.points) * len(chunk.replications))
-
-
-def _needed(request: Request, errors: StandardErrors, stats: RunningStats, done: int) -> int:
-    target = request.target_se
-    if target is None or not errors.of_regret(stats)[..., -1].max() > target:
-        return done
-    # The margin makes a further round unlikely.
-    return math.ceil(min(request.most, 1.1 * max(done, errors.replications_for(stats, target))))

@@ -1,83 +1,142 @@
-"""Running statistics of a job in float64. Their size does not depend on the replications."""
+"""Running means and variances in float64. Their size does not depend on the replications."""
 
-from collections.abc import Sequence
+import itertools
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from jaxtyping import Float
+
+from jaxbandit.simulation.ends import Ends
+from jaxbandit.simulation.outputs import Statistic
+
+# Below this share of the raw squares, their difference from the mean's has under eleven digits.
+_CANCELLED = 1e-5
+
+
+class Moments(NamedTuple):
+    """One statistic's mean, and the sum of its squared deviations from that.
+
+    Attributes:
+        pair_squares: The same sum for the difference between each two policies.
+        kept: Every replication's value.
+    """
+
+    mean: Float[np.ndarray, "points policies *shape"]
+    squares: Float[np.ndarray, "points policies *shape"]
+    pair_squares: Float[np.ndarray, "points policies policies *shape"] | None
+    kept: Float[np.ndarray, "points policies *shape replications"] | None
+
+    @classmethod
+    def empty(cls, statistic: Statistic, points: int, policies: int) -> "Moments":
+        shape = points, policies, *statistic.shape
+        pairs = np.zeros((points, policies, *shape[1:])) if statistic.is_paired else None
+        kept = np.zeros((*shape, 0)) if statistic.is_kept else None
+        return cls(np.zeros(shape), np.zeros(shape), pairs, kept)
+
+    @classmethod
+    def of(cls, statistic: Statistic, by_policy: Sequence[Ends]) -> "Moments":
+        values = [statistic.values(ends) for ends in by_policy]
+        moments = cls.empty(statistic, len(values[0]), len(values))
+        for policy, each in enumerate(values):
+            moments.mean[:, policy], moments.squares[:, policy] = _mean_and_squares(each)
+        if (pairs := moments.pair_squares) is not None:
+            for one, other in itertools.combinations(range(len(values)), 2):
+                _, squares = _mean_and_squares(np.subtract(values[one], values[other], dtype=float))
+                pairs[:, one, other] = pairs[:, other, one] = squares
+        return moments._replace(kept=np.stack(values, axis=1)) if statistic.is_kept else moments
+
+    def add(self, other: "Moments", points: slice, share: np.ndarray, weight: np.ndarray) -> None:
+        """Chan's update. `share` is the other's of the replications; `weight` is that x mine."""
+        share, weight = (x.reshape(-1, *[1] * (self.mean.ndim - 1)) for x in (share, weight))
+        shift = other.mean - self.mean[points]
+        self.mean[points] += share * shift
+        self.squares[points] += other.squares + weight * shift**2
+        if self.pair_squares is not None:
+            paired = weight[..., None] * (shift[:, :, None] - shift[:, None]) ** 2
+            self.pair_squares[points] += other.pair_squares + paired
 
 
 class RunningStats(NamedTuple):
-    """Means and summed squared deviations. Every array has the points first.
+    """The moments of every statistic of a job, and the replications so far at each point."""
 
-    Attributes:
-        regret, regret_squares: [points, policies, times].
-        difference_squares: [points, policies, policies], of paired differences at the horizon.
-        pulls: [points, policies, arms].
-        p_best: [points, policies].
-        kept: [points, policies, replications]: final regrets, where quantiles need them.
-    """
-
-    replications: np.ndarray
-    regret: np.ndarray
-    regret_squares: np.ndarray
-    difference_squares: np.ndarray
-    pulls: np.ndarray
-    p_best: np.ndarray
-    kept: np.ndarray
+    replications: Float[np.ndarray, " points"]
+    moments: dict[str, Moments]
 
     @classmethod
-    def empty(cls, points: int, policies: int, times: int, arms: int, kept: int) -> "RunningStats":
-        trailing = (times,), (times,), (policies,), (arms,), (), (kept,)
-        return cls(np.zeros(points), *(np.zeros((points, policies, *last)) for last in trailing))
-
-    @classmethod
-    def of(
-        cls, gaps: np.ndarray, counts: Sequence[np.ndarray], on_best: Sequence[np.ndarray]
+    def empty(
+        cls, statistics: Mapping[str, Statistic], points: int, policies: int
     ) -> "RunningStats":
-        """From each policy's [points, times, arms, replications] and [points, replications]."""
-        regret = np.stack([np.einsum("pk,ptkr->ptr", gaps, each) for each in counts], axis=1)
-        mean = regret.mean(axis=-1)
-        deviation = regret - mean[..., None]
-        final = deviation[:, :, -1]
-        differences = np.zeros((*final.shape[:2], len(counts)))
-        for policy in range(1, len(counts)):
-            differences[:, policy, :policy] = _squares(final[:, policy, None] - final[:, :policy])
-        return cls(
-            np.full(len(gaps), float(regret.shape[-1])),
-            mean,
-            _squares(deviation),
-            differences + differences.swapaxes(1, 2),
-            np.stack([each[:, -1].mean(axis=-1) for each in counts], axis=1),
-            np.stack([each.mean(axis=-1) for each in on_best], axis=1),
-            regret[:, :, -1],
-        )
+        moments = {name: Moments.empty(each, points, policies) for name, each in statistics.items()}
+        return cls(np.zeros(points), moments)
+
+    @classmethod
+    def of(cls, statistics: Mapping[str, Statistic], by_policy: Sequence[Ends]) -> "RunningStats":
+        """Of one chunk."""
+        # A user's statistic may be infinite, and then NaN is the answer.
+        with np.errstate(invalid="ignore"):
+            moments = {name: Moments.of(each, by_policy) for name, each in statistics.items()}
+        points, replications = by_policy[0].regret.shape
+        return cls(np.full(points, float(replications)), moments)
 
     def add(self, other: "RunningStats", points: slice = slice(None), first: int = 0) -> None:
-        """Merge in other replications of `points`, numbered from `first` (Chan's update)."""
-        mine = RunningStats(*(array[points] for array in self))
-        share = other.replications / np.maximum(mine.replications + other.replications, 1)
-        weight = (mine.replications * share)[:, None, None]
-        shift = other.regret - mine.regret
-        paired_shift = shift[:, :, None, -1] - shift[:, None, :, -1]
-        mine.regret_squares[...] += other.regret_squares + weight * shift**2
-        mine.difference_squares[...] += other.difference_squares + weight * paired_shift**2
-        mine.regret[...] += share[:, None, None] * shift
-        mine.pulls[...] += share[:, None, None] * (other.pulls - mine.pulls)
-        mine.p_best[...] += share[:, None] * (other.p_best - mine.p_best)
-        mine.replications[...] += other.replications
-        if self.kept.size:
-            mine.kept[..., first : first + other.kept.shape[-1]] += other.kept
+        """Merge in other replications of `points`, numbered from `first`."""
+        mine = self.replications[points]
+        share = other.replications / np.maximum(mine + other.replications, 1)
+        for name, moments in self.moments.items():
+            with np.errstate(invalid="ignore"):
+                moments.add(other.moments[name], points, share, mine * share)
+            if moments.kept is not None and (kept := other.moments[name].kept) is not None:
+                moments.kept[points, ..., first : first + kept.shape[-1]] += kept
+        self.replications[points] += other.replications
 
-    def with_room_for(self, replications: int) -> "RunningStats":
-        """This stats, able to keep so many replications if it keeps any."""
-        more = max(0, replications - self.kept.shape[-1]) if self.kept.size else 0
-        return self._replace(kept=np.pad(self.kept, ((0, 0), (0, 0), (0, more)))) if more else self
+    def make_room(self, replications: int) -> None:
+        """Let the statistics that are kept hold this many."""
+        for name, moments in self.moments.items():
+            if (kept := moments.kept) is not None and kept.shape[-1] < replications:
+                grown = np.zeros((*kept.shape[:-1], replications))
+                grown[..., : kept.shape[-1]] = kept
+                self.moments[name] = moments._replace(kept=grown)
+
+    def by_name(self) -> dict[str, np.ndarray]:
+        """Every array, named as `regret.mean`."""
+        arrays = {"replications": self.replications}
+        for name, moments in self.moments.items():
+            arrays |= {
+                f"{name}.{part}": x for part, x in moments._asdict().items() if x is not None
+            }
+        return arrays
+
+    def with_arrays(self, arrays: Mapping[str, np.ndarray]) -> "RunningStats":
+        """The reverse of `by_name`."""
+        moments = {
+            name: own._replace(
+                **{
+                    part: arrays[f"{name}.{part}"]
+                    for part, x in own._asdict().items()
+                    if x is not None
+                }
+            )
+            for name, own in self.moments.items()
+        }
+        return RunningStats(arrays["replications"], moments)
 
     def standard_error(self, squares: np.ndarray) -> np.ndarray:
-        """NaN for a single replication."""
-        n = self.replications[:, None, None]
+        """From summed squares with the points first; NaN for a single replication."""
+        n = self.replications.reshape(-1, *[1] * (squares.ndim - 1))
         return np.sqrt(squares / np.where(n > 1, n * (n - 1), np.nan))
 
 
-def _squares(values: np.ndarray) -> np.ndarray:
-    return np.einsum("...r,...r->...", values, values)
+def _mean_and_squares(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Over the last axis, in one pass where that is precise enough, which is nearly everywhere."""
+    n = values.shape[-1]
+    if values.dtype == bool:
+        ones = values.view(np.uint8).sum(axis=-1, dtype=np.uint32).astype(float)
+        return ones / n, ones * (n - ones) / n
+    values = values.astype(float, copy=False)
+    mean, raw = np.einsum("...r->...", values) / n, np.einsum("...r,...r->...", values, values)
+    squares = raw - n * mean**2
+    if (cancelled := squares < _CANCELLED * raw).any():
+        deviations = values[cancelled] - mean[cancelled, None]
+        squares[cancelled] = np.einsum("...r,...r->...", deviations, deviations)
+    return mean, squares

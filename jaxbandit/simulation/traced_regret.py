@@ -7,31 +7,28 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from jaxbandit.bandits import Bandit
 from jaxbandit.model.binding import BoundPolicy
+from jaxbandit.model.centring import check_resolution
+from jaxbandit.model.regret import gaps_of, regret_of
 from jaxbandit.numerics.precision import narrow
 from jaxbandit.simulation.kernel import PointInputs
 from jaxbandit.simulation.layout import Layout, local_hardware
-from jaxbandit.simulation.rewards import check_resolution, rewards_of
 
 
 def simulated_regret(
-    bound: BoundPolicy,
-    means: np.ndarray,
-    values: dict[str, np.ndarray],
-    key: Array,
-    replications: int,
+    bound: BoundPolicy, bandit: Bandit, values: dict[str, np.ndarray], key: Array, replications: int
 ) -> Array:
-    """At [points, arms] means, with parameter `values` by point. An unusable choice gives NaN."""
+    """At each of the bandit's points, with parameter `values` by point. NaN for a bad choice."""
+    means = bandit.points
     check_resolution(bound, means)
     count, arms = means.shape
     layout = Layout.of(local_hardware(), count, replications, arms, steps=1, times=1)
     blocks = np.resize(np.arange(count), (math.ceil(count / layout.points), layout.points))
-    gaps = means.max(axis=1, keepdims=True) - means
     values = {name: value[blocks] for name, value in values.items()}
-    points = PointInputs(values, rewards_of(bound, means[blocks]), gaps[blocks] == 0)
+    inputs = bound, PointInputs.of(bound, bandit, means[blocks], values), gaps_of(means)[blocks]
     words = jax.random.bits(key, (2,), jnp.uint32)
-    regret = _mean_regret(*narrow((bound, points, gaps[blocks])), words, replications, layout)
-    return regret.ravel()[:count]
+    return _mean_regret(*narrow(inputs), words, replications, layout).ravel()[:count]
 
 
 @jax.jit(static_argnums=(4, 5))
@@ -47,17 +44,19 @@ def _mean_regret(
 
     def one_point(point: PointInputs, gaps: Array, first: Array) -> Array:
         numbers = first + jnp.arange(layout.lanes, dtype=jnp.int32)
-        lanes = point.lanes(bound, key, numbers)
-        run = lanes.advance(lanes.begin(), jnp.int32(0), steps, layout.unroll)
-        counts, _ = lanes.rewards.read(run.ledger)
+        block = point.block(bound, key, numbers)
+        state = block.advance(block.begin(), jnp.int32(0), steps, layout.unroll)
+        counts, _ = block.rewards.read(state.ledger)
         regret = jnp.where(
-            counts.sum(0) == bound.problem.horizon, (gaps[:, None] * counts).sum(0), jnp.nan
+            counts.sum(0) == bound.problem.horizon,
+            regret_of(gaps, counts.astype(jnp.float32)),
+            jnp.nan,
         )
         return jnp.where(numbers < replications, regret, 0).sum() / replications
 
-    def one_block(block: tuple[PointInputs, Array]) -> Array:
+    def one_block(inputs: tuple[PointInputs, Array]) -> Array:
         firsts = jnp.arange(0, replications, layout.lanes, dtype=jnp.int32)
-        parts = lax.map(lambda first: jax.vmap(one_point, (0, 0, None))(*block, first), firsts)
+        parts = lax.map(lambda first: jax.vmap(one_point, (0, 0, None))(*inputs, first), firsts)
         return parts.sum(axis=0)
 
     return lax.map(one_block, (points, gaps))

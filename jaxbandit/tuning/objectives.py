@@ -1,145 +1,153 @@
 """What `tune` minimises: a worst case over a set, or the mean over a bandit's grid."""
 
 import abc
-from typing import Any, NamedTuple
+import functools
+from collections.abc import Callable
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxbandit.model.bandit import Bandit, of_family
-from jaxbandit.model.parameter_set import ParameterSet, check_set
+from jaxbandit.bandits import Bandit, ParameterSet
 from jaxbandit.model.policy import Policy
 from jaxbandit.model.schedule import Schedule
-from jaxbandit.model.sweep import Sweep, following
-from jaxbandit.risk.coverage import Coverage
-from jaxbandit.risk.evaluate import evaluate, exact_is_quicker
-from jaxbandit.risk.worst_case import Search, default_replications
-from jaxbandit.simulation.simulate import checked_replications
-from jaxbandit.utils import checks
+from jaxbandit.model.sweep import Sweep
+from jaxbandit.risk.evaluator import Estimate, Evaluator
+from jaxbandit.risk.search import Peak, Search, Territory
 
-# A descent's cost in runs of the policy, as a multiple of one measurement's; and in exact passes.
-_SIMULATED_COST, _EXACT_PASSES = 20, 100
-
-
-class Measure(NamedTuple):
-    regret: float
-    regret_se: float
-    at: Bandit
+# The draws on which policies are compared, so that the final estimate does not reuse their luck.
+_COMPARISON_SALT = 2**62
+# A large grid's points get at least these, since a shared path of noise does not average out.
+_FEWEST_PER_POINT = 1000
+# At first, peaks within this share of the highest count with it, so that none is a surprise.
+_FIRST_SOFTNESS = 0.03
 
 
-class Goal(abc.ABC):
-    """`settings` holds the horizon and batch size, as keywords."""
+class _Precision(NamedTuple):
+    """Shares of the regret that an evaluator can tell apart.
 
-    def __init__(
-        self,
-        policy: Policy,
-        sample: Bandit,
-        horizon: int,
-        batch_size: Any,
-        replications: int | None,
-        seed: int,
-    ) -> None:
-        schedule = Schedule.of(horizon, batch_size)
-        self.family, self.sd = sample.family, sample.sd
-        self.horizon, self.seed = schedule.horizon, seed
-        self.settings: dict[str, Any] = {"horizon": self.horizon, "batch_size": batch_size}
-        self._policy, self._bound = policy, Sweep(policy, sample, schedule).bound(0, 0)
-        self._replications = checked_replications(replications, default_replications(self._bound))
+    Attributes:
+        softness: What the soft maximum sharpens to.
+        excess: A worst case that tops the tracked means by more than this has left them.
+    """
 
-    def prefers_exact(self) -> bool:
-        runs = _SIMULATED_COST * self._replications
-        return not following(self._policy) and exact_is_quicker(
-            self._bound, _EXACT_PASSES, 10 * runs
-        )
+    softness: float
+    excess: float
 
-    def step_replications(self, tracked: Bandit) -> int:
-        return 512 * max(1, round(self._replications / 8 / len(tracked.points) / 512))
 
-    def afresh(self, policy: Policy, measured: Measure) -> Measure:
-        """The winner of a comparison looks too good on the replications that chose it."""
-        return self._mean(policy, measured.at, exactly=False, seed=self.seed)
+# By simulation, both are about the noise of one step of the descent.
+_PRECISION = {"exact": _Precision(6e-4, 0.003), "simulate": _Precision(0.015, 0.02)}
+
+
+class Objective(abc.ABC):
+    """The number to minimise, as one evaluator finds it. Sizes are whole."""
+
+    def __init__(self, schedule: Schedule, evaluator: Evaluator) -> None:
+        self.schedule, self.evaluator = schedule, evaluator
+        self._comparing = evaluator.adjusted(salt=_COMPARISON_SALT)
 
     @abc.abstractmethod
-    def measure(self, policy: Policy, exactly: bool) -> Measure:
-        """The goal in whole sizes. By simulation, every policy gets the same noise."""
+    def measure(self, policy: Policy) -> Peak:
+        """The objective, and the bandit that it is taken on. Every policy gets the same noise."""
 
     @abc.abstractmethod
-    def tracked(self, policy: Policy, exactly: bool, earlier: Bandit | None) -> Bandit:
+    def tracked(self, policy: Policy, earlier: Bandit | None) -> Bandit:
         """The means at which the descent follows the regret."""
 
     @abc.abstractmethod
-    def summary(self, regret: Array, done: Array, exactly: bool) -> tuple[Array, Array]:
-        """From the tracked regrets: a smooth logarithm of the goal, and the goal."""
+    def summary(self, regret: Array, done: Array) -> tuple[Array, Array]:
+        """From the tracked regrets: a smooth logarithm of the objective, and the objective."""
 
-    def has_moved(self, policy: Policy, tracked: Bandit, measured: Measure, exactly: bool) -> bool:
+    @abc.abstractmethod
+    def _sweep(self, policy: Policy, bandit: Bandit) -> Sweep: ...
+
+    def has_moved(self, policy: Policy, tracked: Bandit, measured: Peak) -> bool:
+        """Whether the worst means now lie away from the tracked ones."""
         return False
 
-    def _mean(self, policy: Policy, bandit: Bandit, exactly: bool, seed: int) -> Measure:
-        regret, error = self._regrets(policy, bandit, exactly, seed)
-        # Points share their noise, so the mean of their errors is an upper bound.
-        return Measure(float(regret.mean()), float(error.mean()), bandit)
+    def confirmed(self, policy: Policy, measured: Peak) -> Peak:
+        """Measure the winner again: it looks too good on the replications that chose it."""
+        bandit, found = measured.bandit, Estimate(*map(np.array, measured[1:]))
+        evaluator = _spread_over(bandit, self.evaluator)
+        return _mean(bandit, evaluator.confirmed(self._sweep(policy, bandit), found))
 
-    def _regrets(
-        self, policy: Policy, bandit: Bandit, exactly: bool, seed: int
-    ) -> tuple[np.ndarray, np.ndarray]:
-        replications = max(self._replications // len(bandit.points), min(self._replications, 1000))
-        method = "exact" if exactly else "simulate"
-        result = evaluate(
-            policy, bandit, method=method, replications=replications, seed=seed, **self.settings
-        )
-        return result.regret.values, result.regret_se.values
-
-    @property
-    def _comparison_seed(self) -> int:
-        return self.seed ^ 2**62
+    def _compared(self, policy: Policy, bandit: Bandit) -> Estimate:
+        return _spread_over(bandit, self._comparing).estimate(self._sweep(policy, bandit))
 
 
-class MeanGoal(Goal):
-    def __init__(self, policy: Policy, bandit: Bandit, *rest: Any) -> None:
-        super().__init__(policy, bandit, *rest)
-        self._bandit = bandit
+class MeanRegret(Objective):
+    def __init__(self, start: Sweep, evaluator: Evaluator) -> None:
+        super().__init__(start.schedule, evaluator)
+        self._start = start
 
-    def measure(self, policy: Policy, exactly: bool) -> Measure:
-        return self._mean(policy, self._bandit, exactly, self._comparison_seed)
+    def measure(self, policy: Policy) -> Peak:
+        return _mean(self._start.bandit, self._compared(policy, self._start.bandit))
 
-    def tracked(self, policy: Policy, exactly: bool, earlier: Bandit | None) -> Bandit:
-        return self._bandit
+    def tracked(self, policy: Policy, earlier: Bandit | None) -> Bandit:
+        return self._start.bandit
 
-    def summary(self, regret: Array, done: Array, exactly: bool) -> tuple[Array, Array]:
+    def summary(self, regret: Array, done: Array) -> tuple[Array, Array]:
         return jnp.log(regret.mean() + 1e-30), regret.mean()
 
+    def _sweep(self, policy: Policy, bandit: Bandit) -> Sweep:
+        is_start = policy is self._start.policies[0]
+        return self._start if is_start else Sweep(policy, bandit, self.schedule)
 
-class WorstGoal(Goal):
-    def __init__(self, policy: Policy, over: ParameterSet, horizon: int, *rest: Any) -> None:
-        check_set(over)
-        coverage = Coverage(over, policy, checks.whole("horizon", horizon))
-        super().__init__(policy, coverage.bandit(coverage.lattice(3, 1)), horizon, *rest)
-        self._over = over
 
-    def measure(self, policy: Policy, exactly: bool) -> Measure:
-        search = self._search(policy)
-        worst = search.exactly() if exactly else search.by_simulation()
-        return Measure(worst.regret, worst.regret_se, of_family(self.family, worst.means, self.sd))
+class WorstRegret(Objective):
+    def __init__(self, start: Territory, evaluator: Evaluator) -> None:
+        super().__init__(start.sweep.schedule, evaluator)
+        self._start, self._precision = start, _PRECISION[evaluator.method]
+        # A policy is measured, tracked and checked in turn, all from one search.
+        self._search = functools.lru_cache(2)(self._new_search)
 
-    def tracked(self, policy: Policy, exactly: bool, earlier: Bandit | None) -> Bandit:
-        means = self._search(policy).ridge(exactly).points
-        if earlier is not None:
-            means = np.unique(np.r_[earlier.points, means], axis=0)
-        return of_family(self.family, means, self.sd)
+    def measure(self, policy: Policy) -> Peak:
+        return self._search(policy).peak()
 
-    def summary(self, regret: Array, done: Array, exactly: bool) -> tuple[Array, Array]:
-        # Peaks within about this share of the highest count with it. Noise sets a floor.
-        softness = 0.03 * (0.02 if exactly else 0.5) ** done
+    def tracked(self, policy: Policy, earlier: Bandit | None) -> Bandit:
+        ridge = self._search(policy).ridge()
+        if earlier is None:
+            return ridge
+        return ridge.with_means(np.unique(np.r_[earlier.points, ridge.points], axis=0))
+
+    def summary(self, regret: Array, done: Array) -> tuple[Array, Array]:
+        softness = _FIRST_SOFTNESS * (self._precision.softness / _FIRST_SOFTNESS) ** done
         logs = jnp.log(jnp.maximum(regret, 1e-30))
         return softness * jax.nn.logsumexp(logs / softness), regret.max()
 
-    def has_moved(self, policy: Policy, tracked: Bandit, measured: Measure, exactly: bool) -> bool:
-        regret, error = self._regrets(policy, tracked, exactly, self._comparison_seed)
+    def has_moved(self, policy: Policy, tracked: Bandit, measured: Peak) -> bool:
+        regret, error = self._compared(policy, tracked)
         noise = np.hypot(error[regret.argmax()], measured.regret_se)
-        return bool(measured.regret > regret.max() * (1.003 if exactly else 1.02) + 3 * noise)
+        return bool(measured.regret > regret.max() * (1 + self._precision.excess) + 3 * noise)
 
-    def _search(self, policy: Policy) -> Search:
-        count, seed = self._replications, self._comparison_seed
-        return Search(policy, self._over, replications=count, seed=seed, **self.settings)
+    def _sweep(self, policy: Policy, bandit: Bandit) -> Sweep:
+        return self._search(policy).sweep.on(bandit)
+
+    def _new_search(self, policy: Policy) -> Search:
+        territory, over = self._start, self._start.coverage.over
+        if policy is not territory.sweep.policies[0]:
+            territory = Territory(policy, over, self.schedule)
+        return Search(territory, self._comparing)
+
+
+def objective_for(
+    policy: Policy, over: ParameterSet | Bandit, schedule: Schedule
+) -> tuple[Sweep, Callable[[Evaluator], Objective]]:
+    """The policy on a sample of what it is tuned for, and the objective for any evaluator."""
+    if isinstance(over, Bandit):
+        sweep = Sweep(policy, over, schedule)
+        return sweep, functools.partial(MeanRegret, sweep)
+    territory = Territory(policy, over, schedule)
+    return territory.sweep, functools.partial(WorstRegret, territory)
+
+
+def _spread_over(bandit: Bandit, evaluator: Evaluator) -> Evaluator:
+    total = evaluator.replications
+    return evaluator.adjusted(max(total // len(bandit.points), min(total, _FEWEST_PER_POINT)))
+
+
+def _mean(bandit: Bandit, estimate: Estimate) -> Peak:
+    # Points share their noise, so the mean of their errors is an upper bound.
+    return Peak(bandit, float(estimate.regret.mean()), float(estimate.regret_se.mean()))

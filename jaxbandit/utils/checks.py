@@ -11,11 +11,13 @@ import numpy as np
 LARGEST_COUNT = 2**31 - 1
 #: The most numbers in a grid or a result, or kept for its quantiles.
 MOST_VALUES = 50_000_000
+#: A replication's number is an int32, with room for a block's padding.
+MOST_REPLICATIONS = 2_000_000_000
 
 
 @dataclasses.dataclass(frozen=True)
 class Range:
-    """The valid values of a number. They are always finite."""
+    """The valid values of a number, from `low` to `high`. They are always finite."""
 
     low: float = -math.inf
     high: float = math.inf
@@ -26,6 +28,10 @@ class Range:
         above = values >= self.low if self.includes_low else values > self.low
         below = values <= self.high if self.includes_high else values < self.high
         return above & below & np.isfinite(values)
+
+    def nearest(self, value: float) -> float:
+        """The valid value nearest to this one, kept off the limits."""
+        return float(np.clip(value, self.low + 1e-6, self.high - 1e-6))
 
     def __str__(self) -> str:
         limits = []
@@ -82,6 +88,10 @@ def whole(name: str, value: Any, low: int = 1, high: int = LARGEST_COUNT) -> int
 
 def wholes(name: str, values: Any, low: int = 1, high: int = LARGEST_COUNT) -> np.ndarray:
     return np.array([whole(name, value, low, high) for value in vector(name, values)])
+
+
+def replications(value: Any, default: int) -> int:
+    return whole("replications", default if value is None else value, high=MOST_REPLICATIONS)
 
 
 def seed(value: Any) -> int:

@@ -1,0 +1,34 @@
+"""Large means, kept out of float32 so that rounding does not pass for evidence."""
+
+import numpy as np
+from jaxtyping import Float
+
+from jaxbandit.model.binding import BoundPolicy
+
+# Rounding must stay under this share of the standard error at the horizon.
+_ROUNDING_SHARE = 0.02
+
+
+def offset(
+    bound: BoundPolicy, means: Float[np.ndarray, "... arms"], unless_below: float = 0
+) -> Float[np.ndarray, "... 1"]:
+    """The part of every reward that stays on the host, in float64.
+
+    It is the best mean, if neither the policy nor the rewards' noise depends on it.
+    """
+    best = means.max(axis=-1, keepdims=True)
+    is_hidden = bound.problem.distribution.shiftable and bound.policy.shift_invariant
+    return np.where(is_hidden & (np.abs(best) >= unless_below), best, 0)
+
+
+def check_resolution(bound: BoundPolicy, means: Float[np.ndarray, "points arms"]) -> None:
+    problem = bound.problem
+    if problem.distribution.binary:
+        return
+    size = np.abs(means.max(axis=-1, keepdims=True) - offset(bound, means)).max()
+    if size * 2.0**-24 > _ROUNDING_SHARE * problem.sd.min() / np.sqrt(problem.horizon):
+        raise ValueError(
+            f"means near {size:g} are too large beside sd {problem.sd.min():g} for "
+            f"{type(bound.policy).__name__} in float32; subtract a constant from the means, "
+            "or set shift_invariant = True on a policy that only compares arms"
+        )

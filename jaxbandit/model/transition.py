@@ -1,0 +1,92 @@
+"""One step of a policy: observe, choose, allocate, update.
+
+Simulation, `step` and a plan's `next` all take their steps through these functions, and the
+recursions through the first two. They are for one replication, except that `allocate` takes any
+trailing axes.
+"""
+
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+from jaxtyping import Bool, Float, Int
+
+from jaxbandit.bandits.allocation import Allocation
+from jaxbandit.model.binding import BoundPolicy
+from jaxbandit.model.picking import pick
+from jaxbandit.model.policy import NO_NOISE, Choice, Noise, Outcome
+from jaxbandit.model.seen import Seen, observe
+from jaxbandit.numerics.precision import narrow
+
+
+class Stance(NamedTuple):
+    """The arm played last, and whether the policy has committed to it."""
+
+    arm: Int[Array, "*lanes"]
+    committed: Bool[Array, "*lanes"]
+
+
+def choose(
+    bound: BoundPolicy, seen: Seen, noise: Noise = NO_NOISE, in_turn: bool = False
+) -> Choice:
+    """The policy's choice, overruled in the opening round and turned to the leader on commit.
+
+    A NaN anywhere in the choice ends up in its scores or weights, where evaluators notice it.
+
+    Args:
+        in_turn: Every earlier step was the policy's own.
+    """
+    choice, opening = bound.own_choice(seen, noise), _is_opening(bound, seen, in_turn)
+    scores, commit, weights, overruled = *choice, opening
+    if commit is not None:
+        commit = jnp.where(opening, -jnp.inf, commit)
+        scores = jnp.where(commit <= 0, scores, jnp.where(commit > 0, seen.means, jnp.nan))
+        overruled = opening | (commit > 0)
+    if weights is not None:
+        weights = jnp.where(overruled, 1, jnp.where(weights < 0, jnp.nan, weights))
+    return Choice(jnp.where(opening, seen.counts == 0, scores), commit, weights)
+
+
+def allocate(
+    choice: Choice, tie: Float[Array, "*lanes"], items: Int[Array, ""], before: Stance
+) -> tuple[Allocation, Stance]:
+    """Give out a step's items. `tie` is a uniform draw; a commitment outlasts later choices."""
+    arm, committed = pick(choice, tie), before.committed
+    if choice.commit is not None:
+        arm = jnp.where(committed, before.arm, arm)
+        committed |= (choice.commit > 0) & (items > 0)
+    return Allocation(arm, items), Stance(arm, committed)
+
+
+def update(bound: BoundPolicy, seen: Seen, allocation: Allocation, totals: Array) -> Any:
+    """The policy's own state after a step in which the arms paid `totals`.
+
+    A step with no items leaves it as it was.
+    """
+    outcome = Outcome(allocation.arm, allocation.items, totals.sum(dtype=totals.dtype))
+    return jax.tree.map(
+        lambda old, new: jnp.where(allocation.items > 0, new, old).astype(old.dtype),
+        seen.state,
+        bound.policy.update(seen, bound.prepared, outcome),
+    )
+
+
+def can_commit(bound: BoundPolicy) -> bool:
+    """Whether a policy with no noise or state ever returns a `commit`."""
+    return _any_choice.eval_shape(narrow(bound)).commit is not None
+
+
+def _is_opening(bound: BoundPolicy, seen: Seen, in_turn: bool) -> Any:
+    """A policy that opens tries every arm before its rule has a say."""
+    if not bound.policy.opens(bound.problem):
+        return False
+    # Each opening step tries a new arm, so then the step's number says it at no cost for each arm.
+    return seen.step < seen.arms if in_turn else (seen.counts == 0).any()
+
+
+@jax.jit
+def _any_choice(bound: BoundPolicy) -> Choice:
+    """Only its shape is used. Under `jit` it is traced once for each kind of policy."""
+    counts = jnp.ones(bound.problem.arms, jnp.int32)
+    return choose(bound, observe(bound.problem, counts, counts, counts[0]))

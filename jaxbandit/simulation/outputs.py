@@ -1,0 +1,135 @@
+"""The statistics of a job: regret and the other default ones, their curves, and a user's own."""
+
+import math
+import operator
+import warnings
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from jaxbandit.model.results import difference_name
+from jaxbandit.model.sweep import RESERVED, Sweep
+from jaxbandit.simulation.ends import FIELDS, Ends, OwnStatistics
+from jaxbandit.simulation.request import Request
+from jaxbandit.utils import checks
+
+
+class Statistic(NamedTuple):
+    """A number or an array that each replication gives.
+
+    Attributes:
+        values: Gives [points, *shape, replications] for a chunk.
+        axes: The name and length of each axis of one value.
+        largest: If it is known to lie from zero up to this, its errors allow for rare values. It
+            broadcasts against [points, policies, *shape].
+        span: The items over which it builds up evenly, if it does.
+        is_averaged, is_paired, is_kept: Whether the result has its mean, its differences between
+            policies, and every replication's value.
+    """
+
+    values: Callable[[Ends], np.ndarray]
+    axes: dict[str, int]
+    largest: Any = None
+    span: Any = None
+    is_averaged: bool = True
+    is_paired: bool = False
+    is_kept: bool = False
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(self.axes.values())
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+
+def statistics_of(
+    sweep: Sweep, request: Request, own: OwnStatistics | None
+) -> dict[str, Statistic]:
+    """Everything that a request needs gathered, by name. Past a limit, it raises an error."""
+    at_the_end = _defaults(sweep) | (_users_own(sweep, own) if own else {})
+    statistics = {
+        name: each._replace(is_paired=sweep.has_room_for_pairs(each.shape))
+        for name, each in at_the_end.items()
+    }
+    if request.times is not None:
+        statistics |= _curves(sweep, request)
+    for name in request.targets:
+        checks.one_of("a key of target_se", name, list(statistics))
+    for name in request.keep:
+        checks.one_of("keep", name, list(dict.fromkeys([*FIELDS, *statistics])))
+    for name in (*request.keep, *["regret"] * (request.quantiles is not None)):
+        statistics[name] = (statistics.get(name) or _field(sweep, name))._replace(is_kept=True)
+    return statistics
+
+
+def _defaults(sweep: Sweep) -> dict[str, Statistic]:
+    horizon, arms = sweep.schedule.horizon, {"arm": sweep.bandit.arms}
+    return {
+        "regret": Statistic(lambda ends: ends.regret, {}, _largest_gap(sweep) * horizon, horizon),
+        "pulls": Statistic(lambda ends: ends.counts, arms, horizon, horizon),
+        "p_best": Statistic(lambda ends: ends.leading_best, {}, largest=1),
+    }
+
+
+def _curves(sweep: Sweep, request: Request) -> dict[str, Statistic]:
+    times, arms = request.times, sweep.bandit.arms
+    assert times is not None
+    sweep.check_room("the result", len(times), "use fewer points or times")
+
+    def curve(records: str, axes: dict[str, int], largest: Any, span: Any = None) -> Statistic:
+        # The horizon is recorded after the times, if it is not among them.
+        axes = {"time": len(times)} | axes
+        return Statistic(lambda ends: getattr(ends, records)[:, : len(times)], axes, largest, span)
+
+    curves = {
+        "regret_curve": curve(
+            "regret_over_time", {}, _largest_gap(sweep)[..., None] * times, times
+        ),
+        "p_playing_best": curve("playing_best", {}, largest=1),
+    }
+    if _fits(sweep, "pulls_curve", len(times) * arms):
+        curves["pulls_curve"] = curve("counts_over_time", {"arm": arms}, *[times[:, None]] * 2)
+    wants_quantiles = request.quantiles is not None
+    if wants_quantiles and _fits(sweep, "regret_quantile_curve", (len(times) + 1) * request.most):
+        curves["regret_curve"] = curves["regret_curve"]._replace(is_kept=True)
+    return curves
+
+
+def _fits(sweep: Sweep, variable: str, values: int) -> bool:
+    if not (fits := sweep.has_room(values)):
+        warnings.warn(
+            f"{variable} is left out: it would need over {checks.MOST_VALUES:,} numbers",
+            stacklevel=1,
+        )
+    return fits
+
+
+def _users_own(sweep: Sweep, own: OwnStatistics) -> dict[str, Statistic]:
+    statistics, taken = {}, {*RESERVED, *sweep.axes}
+    for name, value in own.shapes.items():
+        names = {name, f"{name}_se", difference_name(name), f"{difference_name(name)}_se"}
+        if names & taken or name.startswith(("kept_", "trajectory_")):
+            raise ValueError(f"the result has its own {min(names & taken or names)}; rename {name}")
+        taken |= names
+        axes = {f"{name}_{axis + 1}": length for axis, length in enumerate(value.shape)}
+        if value.shape == (sweep.bandit.arms,):
+            axes = {"arm": sweep.bandit.arms}
+        statistics[name] = Statistic(
+            lambda ends, name=name: ends.own_values[name],  # type: ignore[misc]
+            axes,
+            largest=1 if value.dtype == bool else None,
+        )
+        sweep.check_room(name, statistics[name].size, "use fewer points")
+    return statistics
+
+
+def _field(sweep: Sweep, name: str) -> Statistic:
+    axes = {"arm": sweep.bandit.arms} if name in ("counts", "totals", "means") else {}
+    return Statistic(operator.attrgetter(name), axes, is_averaged=False)
+
+
+def _largest_gap(sweep: Sweep) -> np.ndarray:
+    return sweep.gaps(np.arange(sweep.size)).max(axis=-1, keepdims=True)

@@ -1,0 +1,107 @@
+"""A family of rewards from a user's code alone."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from scipy import stats
+from support import ROOT, agrees
+
+import jaxbandit as jb
+
+
+class Exponential(jb.Bandit):
+    valid_means = jb.Range(low=0)
+
+    def sample(self, key, mean, sd):
+        return mean * jax.random.exponential(key)
+
+    @staticmethod
+    def divergence(mean, larger, sd):
+        return mean / larger - 1 - jnp.log(mean / larger)
+
+
+def greedy_twin(draw, means, horizon, epsilon=0.1, replications=20_000):
+    """Epsilon-greedy play in plain NumPy: the mean regret and its standard error."""
+    rng, means = np.random.default_rng(0), np.array(means)
+    n, s = np.zeros((2, replications, len(means)))
+    for step in range(horizon):
+        arm = np.full(replications, step)
+        if step >= len(means):
+            anywhere = rng.integers(len(means), size=replications)
+            arm = np.where(rng.random(replications) < epsilon, anywhere, (s / n).argmax(axis=1))
+        n[np.arange(replications), arm] += 1
+        s[np.arange(replications), arm] += draw(rng, means[arm])
+    regret = n @ (means.max() - means)
+    return regret.mean(), stats.sem(regret)
+
+
+def test_a_new_family_against_plain_numpy():
+    result = jb.simulate(jb.EpsilonGreedy(0.1), Exponential([1, 0.7, 0.5]), horizon=300)
+    expected, error = greedy_twin(lambda rng, means: rng.exponential(means), [1, 0.7, 0.5], 300)
+    assert result.attrs["family"] == "exponential"
+    assert agrees(result.regret, expected, result.regret_se, error)
+    assert not agrees(result.regret, 1.1 * expected, result.regret_se, error)
+
+
+def test_batches_add_up_the_familys_own_draws():
+    result = jb.simulate(
+        jb.ExploreThenCommit(1), Exponential([2, 1]), horizon=14, batch_size=7, keep="totals"
+    )
+    for totals, mean in zip(result.kept_totals.values, [2, 1], strict=True):
+        assert stats.kstest(totals, stats.gamma(7, scale=mean).cdf).pvalue > 1e-3
+
+
+def test_it_works_wherever_its_methods_allow():
+    arms = Exponential([1, 0.5])
+    assert jb.bounds.lai_robbins(arms, np.e) == pytest.approx(0.5 / (np.log(2) - 0.5))
+    # The second arm's index is 2 x 0.193 + ln 2, below the first's ln 5.
+    assert jb.step(jb.IMED(), [5, 2], [5, 1], horizon=20, family="exponential").arm == 1
+    # With one item on each arm, the worst case is the widest gap.
+    worst = jb.worst_case(jb.IMED(), Exponential.within(1, 3), horizon=2, replications=256)
+    assert (worst.regret, worst.method) == (2, "simulate")
+    with pytest.raises(ValueError, match="Thompson needs.*got Exponential.*no `posterior_scores`"):
+        jb.simulate(jb.Thompson(), arms, horizon=10)
+    for solver in jb.exact, lambda _, *arms, **options: jb.bayes(*arms, **options):
+        with pytest.raises(ValueError, match="needs Bernoulli or Gaussian arms, got Exponential"):
+            solver(jb.UCB(), arms, horizon=10)
+    with pytest.raises(ValueError, match="means must be finite and at least 0"):
+        Exponential([1, -1])
+
+
+def test_a_subclass_with_its_own_rewards_is_not_taken_for_its_parent(tmp_path):
+    class Constant(jb.Gaussian):
+        shift = 0
+
+        def sample(self, key, mean, sd):
+            return mean + self.shift
+
+    arms, settings = Constant([5, 4]), {"horizon": 10, "keep": "means"}
+    result = jb.evaluate(jb.UCB(), arms, checkpoint=tmp_path / "run", **settings)
+    assert (result.kept_means == arms.means[:, None]).all()
+    assert jb.evaluate(jb.UCB(), arms, horizon=10).attrs["method"] == "simulate"
+    arms.shift = 1
+    assert jb.simulate(jb.UCB(), arms, **settings).kept_means.max() == 6
+    with pytest.raises(ValueError, match="another job"):
+        jb.simulate(jb.UCB(), arms, checkpoint=tmp_path / "run", **settings)
+    with pytest.raises(TypeError, match="cannot be 'gaussian'"):
+        type("Posing", (Constant,), {"family": "gaussian", "sample": Constant.sample})
+
+
+def test_totals_keep_growing_past_2_to_the_24():
+    class Steady(jb.Bandit):
+        def sample_total(self, key, mean, sd, items):
+            return mean * items
+
+    sizes = [2**25, 2**25, *[1] * 16]
+    options = {"horizon": sum(sizes), "batch_size": sizes, "keep": "totals", "replications": 1}
+    result = jb.simulate(jb.ExploreThenCommit(1), Steady([1, 1]), **options)
+    assert (result.kept_totals == 2**25 + 8).all()
+
+
+def test_only_the_families_and_the_exact_solvers_name_a_family():
+    sources = (ROOT / "jaxbandit").rglob("*.py")
+    naming = [
+        p for p in sources if any(f'"{x}"' in p.read_text() for x in ("bernoulli", "gaussian"))
+    ]
+    assert {path.parent.name for path in naming} == {"bandits", "recursion", "games"}
