@@ -44,6 +44,8 @@ from .policies.randomised import EpsilonGreedy as EpsilonGreedy
 from .policies.randomised import MirrorDescent as MirrorDescent
 from .policies.randomised import Thompson as Thompson
 from .policies.tabulated import CountTable as CountTable
+from .policies.wrappers import BurnIn as BurnIn
+from .policies.wrappers import Wrapper as Wrapper
 from .recursion.exact import exact as exact
 from .risk.evaluate import evaluate as evaluate
 from .risk.expected_regret import expected_regret as expected_regret

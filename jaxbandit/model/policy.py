@@ -119,6 +119,9 @@ class Policy(trees.Tree):
         """A copy with other values for some fields, or for parameters of policies that it holds."""
         return checked_replace(self, changes)
 
+    def _defines(self, method: str) -> bool:
+        return getattr(type(self), method) is not getattr(Policy, method)
+
     def __post_init__(self) -> None:
         for field in dataclasses.fields(self):
             label, value = f"{type(self).__name__}'s {field.name}", getattr(self, field.name)
@@ -136,7 +139,7 @@ class Policy(trees.Tree):
 
 def defines(policy: Policy, *methods: str) -> bool:
     """Whether the policy overrides any of these optional methods."""
-    return any(getattr(type(policy), name) is not getattr(Policy, name) for name in methods)
+    return any(map(policy._defines, methods))
 
 
 def is_built_in(value: Any) -> bool:

@@ -7,6 +7,7 @@ from jaxbandit.policies.known_best import APT, BL, BPR, GCLStar
 from jaxbandit.policies.near_optimal import RS, VZ, NoMR
 from jaxbandit.policies.randomised import EpsilonGreedy, MirrorDescent, Thompson
 from jaxbandit.policies.tabulated import CountTable
+from jaxbandit.policies.wrappers import BurnIn
 
 __all__ = [
     "APT",
@@ -21,6 +22,7 @@ __all__ = [
     "Adaptive",
     "Anscombe",
     "BatchBayes",
+    "BurnIn",
     "CountTable",
     "EpsilonGreedy",
     "ExploreThenCommit",
