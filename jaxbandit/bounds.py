@@ -1,10 +1,9 @@
 """Bounds on regret, to draw beside the curves. Horizons, eta and a bandit's grid broadcast."""
 
-from typing import Any
-
 import jax
 import jax.numpy as jnp
 import numpy as np
+from numpy.typing import ArrayLike
 
 from jaxbandit.bandits import Bandit, Gaussian
 from jaxbandit.model.regret import gaps_of
@@ -14,13 +13,13 @@ from jaxbandit.utils import checks
 SCALED_BRACKET = (0.612, 0.752)
 
 
-def vogel_bracket(horizon: Any, sd: float = 0.5) -> tuple[np.ndarray, np.ndarray]:
+def vogel_bracket(horizon: ArrayLike, sd: float = 0.5) -> tuple[np.ndarray, np.ndarray]:
     """The large-horizon bounds on the minimax regret of two arms."""
     unit = checks.real("sd", sd, checks.POSITIVE) * np.sqrt(_horizons(horizon))
     return SCALED_BRACKET[0] * unit, SCALED_BRACKET[1] * unit
 
 
-def lai_robbins(bandit: Bandit, horizon: Any) -> np.ndarray:
+def lai_robbins(bandit: Bandit, horizon: ArrayLike) -> np.ndarray:
     """ln N times the sum of gap / KL(mean, best mean). It binds only as N grows."""
     means, gaps = bandit.means, gaps_of(bandit.means)
     best = means.max(axis=-1, keepdims=True)
@@ -31,7 +30,7 @@ def lai_robbins(bandit: Bandit, horizon: Any) -> np.ndarray:
     return (gaps / np.where(gaps > 0, divergence, 1)).sum(axis=-1) * np.log(_horizons(horizon))
 
 
-def nomr_lower(bandit: Bandit, eta: Any, horizon: Any) -> np.ndarray:
+def nomr_lower(bandit: Bandit, eta: ArrayLike, horizon: ArrayLike) -> np.ndarray:
     """Theorem 2.1 of Yang et al. (2018), stated for two arms of unit variance.
 
     It is 1 / (4 gap), or ln(N / 139) / (2 gap) when eta is the best mean. The first holds only
@@ -42,7 +41,7 @@ def nomr_lower(bandit: Bandit, eta: Any, horizon: Any) -> np.ndarray:
     return np.where(slack > 0, 1 / (4 * gap), at_best)
 
 
-def nomr_finite_lower(bandit: Bandit, horizon: Any) -> np.ndarray:
+def nomr_finite_lower(bandit: Bandit, horizon: ArrayLike) -> np.ndarray:
     """D / (2 gap) (1 - exp(-N gap^2 / (2 D))), for the worse order of two Gaussian arms."""
     if bandit.family != Gaussian.family or bandit.arms != 2 or bandit.sd[0] != bandit.sd[1]:
         raise ValueError(f"this bound needs two Gaussian arms with equal sd, got {bandit!r}")
@@ -52,7 +51,7 @@ def nomr_finite_lower(bandit: Bandit, horizon: Any) -> np.ndarray:
 
 
 def nomr_printed_upper(
-    bandit: Bandit, eta: Any, horizon: Any, c: float | None = None
+    bandit: Bandit, eta: ArrayLike, horizon: ArrayLike, c: float | None = None
 ) -> np.ndarray:
     """Theorem 3.1 of Yang et al. (2018), as printed. It does not hold: small gaps exceed it.
 
@@ -69,7 +68,7 @@ def nomr_printed_upper(
     return (bandit.arms - 1) * eta**2 / 2 + factor * gaps_of(bandit.means).sum(axis=-1)
 
 
-def nomr_corrected_upper(bandit: Bandit, eta: Any, c: float | None = None) -> np.ndarray:
+def nomr_corrected_upper(bandit: Bandit, eta: ArrayLike, c: float | None = None) -> np.ndarray:
     """A bound at every horizon for Bernoulli arms; infinite when eta is the best mean.
 
     It is the sum over worse arms of gap (1 + h(eta - mean) + rho h(best mean - eta)), with
@@ -92,14 +91,16 @@ def nomr_corrected_upper(bandit: Bandit, eta: Any, c: float | None = None) -> np
     return (gaps * np.where(gaps > 0, pulls, 0)).sum(axis=-1)
 
 
-def _horizons(horizon: Any) -> np.ndarray:
+def _horizons(horizon: ArrayLike) -> np.ndarray:
     return checks.reals("horizon", horizon, checks.Range(1))
 
 
-def _gap_and_slack(bandit: Bandit, eta: Any) -> tuple[np.ndarray, np.ndarray]:
+def _gap_and_slack(bandit: Bandit, eta: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
     """The lead of the best mean over the second best, and over eta."""
     second, best = np.moveaxis(np.sort(bandit.means, axis=-1)[..., -2:], -1, 0)
     slack = (best - checks.reals("eta", eta, checks.POSITIVE)).round(12)
     if ((slack < 0) | (eta <= second)).any():
-        raise ValueError(f"eta must be above the second-best mean and at most the best, got {eta}")
+        raise ValueError(
+            f"eta must be above the second-best mean and at most the best, got {eta!r}"
+        )
     return best - second, slack

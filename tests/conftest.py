@@ -1,5 +1,6 @@
 import json
 import os
+from pathlib import Path
 
 import jax
 import matplotlib
@@ -10,12 +11,15 @@ from jaxbandit.cli.app import main
 
 matplotlib.use("agg")
 
+# Compiling is most of the tests' time. Every core has a worker, so splitting it only adds overhead.
+FLAGS = [os.environ.get("XLA_FLAGS", ""), "--xla_cpu_parallel_codegen_split_count=1"]
 # Before 0.11, the package has XLA's older code generator compile the recursions, in 60% of the
 # time, and the newer one its simulations. This gives the tests' own `jit` calls the older one too.
 if jax.__version_info__ < (0, 11):
-    os.environ["XLA_FLAGS"] = (
-        f"{os.environ.get('XLA_FLAGS', '')} --xla_cpu_use_fusion_emitters=false"
-    )
+    FLAGS.append("--xla_cpu_use_fusion_emitters=false")
+os.environ["XLA_FLAGS"] = " ".join(FLAGS).strip()
+
+MAPPINGS = Path("/proc/self/maps")
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -35,10 +39,11 @@ def shared_compilations(tmp_path_factory):
 
 @pytest.fixture(scope="module", autouse=True)
 def released_resources():
-    """Each compiled program holds memory mappings, of which a process may have only so many."""
+    """Each compiled program holds memory mappings, of which Linux allows a process 65,530."""
     yield
     plt.close("all")
-    jax.clear_caches()
+    if not MAPPINGS.exists() or MAPPINGS.read_bytes().count(b"\n") > 30_000:
+        jax.clear_caches()
 
 
 @pytest.fixture

@@ -95,7 +95,7 @@ def test_totals_keep_growing_past_2_to_the_24():
 
     sizes = [2**25, 2**25, *[1] * 16]
     options = {"horizon": sum(sizes), "batch_size": sizes, "keep": "totals", "replications": 1}
-    result = jb.simulate(jb.ExploreThenCommit(1), Steady([1, 1]), **options)
+    result = jb.simulate(jb.Threshold(alpha=1e3), Steady([1, 1]), **options)
     assert (result.kept_totals == 2**25 + 8).all()
 
 

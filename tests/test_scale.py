@@ -52,7 +52,13 @@ def test_the_accelerator_layout_gives_the_same_replications(monkeypatch):
     def bernoulli():
         bandit = jb.Bernoulli.grid([0.2, 0.5], [0.3, 0.4, 0.6])
         return jb.simulate(
-            jb.Threshold(), bandit, horizon=103, replications=3000, times=7, quantiles=LEVELS
+            jb.Threshold(),
+            bandit,
+            horizon=103,
+            replications=3000,
+            times=7,
+            quantiles=LEVELS,
+            keep="leader",
         )
 
     expected = bernoulli()

@@ -9,6 +9,7 @@ from scipy import stats
 from support import scaled_gaps
 
 import jaxbandit as jb
+from jaxbandit.numerics.compiling import outermost_jit
 
 FIVE = jb.Bernoulli(stored.FIVE_MEANS)
 ALPHAS = [0.3, 0.45, 0.9]
@@ -47,7 +48,7 @@ def test_exact_adaptive_gradients():
 
 
 def test_simulated_gradients_are_not_zero_but_right():
-    slope = jax.jit(
+    slope = outermost_jit(
         jax.grad(lambda alpha, key: threshold_regret(alpha, key=key, replications=10_000))
     )
     for alpha in ALPHAS:

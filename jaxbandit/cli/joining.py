@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Mapping
 
+# JAX's own 100 s is a long wait for an error; a busy machine still answers within this.
 _HEARTBEAT_SECONDS = 20
 
 

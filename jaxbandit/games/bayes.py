@@ -4,6 +4,7 @@ import dataclasses
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from jaxbandit.bandits import Bandit
 from jaxbandit.games import bernoulli_bayes
@@ -17,6 +18,7 @@ from jaxbandit.recursion.on_counts import rate_products
 from jaxbandit.risk.evaluator import Exact
 from jaxbandit.utils import checks
 
+#: The recursion weighs every gap at every node of its mesh.
 MOST_GAPS = 10_000
 
 
@@ -29,7 +31,9 @@ class Bayes:
     policy: Policy
 
 
-def bayes(bandit: Bandit, weights: Any = None, *, horizon: int, batch_size: Any = 1) -> Bayes:
+def bayes(
+    bandit: Bandit, weights: ArrayLike | None = None, *, horizon: int, batch_size: ArrayLike = 1
+) -> Bayes:
     """Solve the Bayes recursion for a prior on the points of a two-armed bandit's grid.
 
     For Gaussian arms the prior is on the points' gaps and flat in the common mean, as in
@@ -75,7 +79,7 @@ def gap_unit(sd: np.ndarray, horizon: int) -> float:
     return float(np.sqrt(np.mean(sd**2) / horizon))
 
 
-def _normalised(weights: Any, shape: tuple[int, ...]) -> np.ndarray:
+def _normalised(weights: ArrayLike | None, shape: tuple[int, ...]) -> np.ndarray:
     weights = (
         np.ones(shape) if weights is None else checks.reals("weights", weights, checks.NOT_NEGATIVE)
     )

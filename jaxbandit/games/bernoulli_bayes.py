@@ -18,6 +18,7 @@ from jaxbandit.numerics.compiling import outermost_jit
 from jaxbandit.policies.tabulated import CountTable, rank
 from jaxbandit.recursion.on_counts import binomial_table
 
+#: There are N^4 / 24 states, and the game at this horizon takes some gigabytes.
 LONGEST = 150
 
 

@@ -2,9 +2,9 @@
 
 import dataclasses
 import warnings
-from typing import Any
 
 import xarray as xr
+from numpy.typing import ArrayLike
 
 from jaxbandit.bandits import ParameterSet, check_set
 from jaxbandit.games import on_gaps, on_rates
@@ -42,7 +42,7 @@ class Minimax:
 
 
 def minimax(
-    over: ParameterSet, *, horizon: int, batch_size: Any = 1, tolerance: float | None = None
+    over: ParameterSet, *, horizon: int, batch_size: ArrayLike = 1, tolerance: float | None = None
 ) -> Minimax:
     """Find the two-armed strategy whose worst case over the set is least.
 

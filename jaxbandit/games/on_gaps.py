@@ -17,14 +17,17 @@ from jaxbandit.model.lattices import lattice_of
 from jaxbandit.model.policy import Policy
 from jaxbandit.model.schedule import Schedule
 from jaxbandit.model.sweep import Sweep
-from jaxbandit.numerics.gaussian_bayes import check_batches
+from jaxbandit.numerics.gaussian_bayes import HARDEST_GAP, check_batches
 from jaxbandit.risk.evaluator import Exact
 from jaxbandit.utils.progress import progress_bar
 
 # The game solves the Bayes recursion tens of times, which takes minutes at this limit.
 _MOST_BATCHES = 200
+# A round adds at most one gap, and least favourable priors have only a few.
 _MOST_ROUNDS = 20
+# For each sign. With the probes these fit one pass of the recursion; parabolas refine their peaks.
 _CURVE_POINTS = 50
+# Wide enough that the recursion's rounding does not swamp a slope.
 _LOG_STEP = 0.01
 
 
@@ -39,6 +42,7 @@ class _Game:
         self._over, self._schedule, self._tolerance = over, schedule, tolerance
         self.mirrored = over.sd[0] == over.sd[1]
         self.unit = gap_unit(over.sd, schedule.horizon)
+        # Below half a unit, even a coin loses less than the minimax regret.
         self.smallest = min(self.unit / 2, over.max_gap / 4)
         sizes = np.geomspace(self.smallest, over.max_gap, _CURVE_POINTS)
         self._curve = np.outer([1] if self.mirrored else [1, -1], sizes)
@@ -72,11 +76,13 @@ def solve(
     check_batches(lattice_of(schedule), _MOST_BATCHES, "minimax on Gaussian arms")
     with progress_bar("solving"), contextlib.suppress(_ClosedError):
         game = _Game(over, schedule, tolerance)
-        # Where the Bayes risk of two-point priors peaks, for many batches.
-        gaps = min(3.25 * game.unit, over.max_gap) * np.array([1] if game.mirrored else [-1, 1])
+        gaps = min(HARDEST_GAP * game.unit, over.max_gap) * np.array(
+            [1] if game.mirrored else [-1, 1]
+        )
         weights = np.full(len(gaps), 1 / len(gaps))
         game.play(gaps, weights)
         for _ in range(_MOST_ROUNDS):
+            # A peak within a tenth of a known gap is that gap, which the climb will move.
             if np.min(np.abs(game.peak / gaps - 1)) > 0.1:
                 gaps, weights = np.r_[gaps, game.peak], np.r_[0.9 * weights, 0.1]
             gaps, weights = _climb(game, gaps, weights, over.max_gap)
@@ -107,6 +113,7 @@ def _climb(
         method="SLSQP",
         bounds=[np.log([game.smallest, max_gap])] * count + [(0, 1)] * count,
         constraints=optimize.LinearConstraint(np.r_[np.zeros(count), np.ones(count)], 1, 1),
+        # A short climb, since a new gap may soon change the problem.
         options={"ftol": 1e-8, "maxiter": 12},
     )
     gaps, weights = unpack(found.x)

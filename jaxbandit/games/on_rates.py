@@ -14,11 +14,13 @@ from jaxbandit.bandits import ParameterSet
 from jaxbandit.games import bernoulli_bayes
 from jaxbandit.model.policy import Policy
 from jaxbandit.model.schedule import Schedule
+from jaxbandit.numerics.gaussian_bayes import HARDEST_GAP
 from jaxbandit.utils.progress import progress_bar
 
+# On this grid the worst case is within about 1e-4 of that over all rates.
 _RATES = 121
-_MOST_ROUNDS = 14
-_COOLING = 2.0
+# The smoothing's bias halves with each round, and after these it is below any useful tolerance.
+_MOST_ROUNDS, _COOLING = 14, 2.0
 
 
 class _Game:
@@ -33,6 +35,7 @@ class _Game:
         self.lower, self.upper = 0.0, np.inf
 
     def reward(self, weights: np.ndarray, temperature: float) -> np.ndarray:
+        # A little of the even prior keeps the strategy randomised where this one has no mass.
         return temperature * self._grid.mass(self._prior(0.99 * weights + 0.01 / len(weights)))
 
     def play(self, weights: np.ndarray, reward: np.ndarray) -> tuple[float, np.ndarray]:
@@ -60,13 +63,15 @@ def solve(
     # Between small products the idle BLAS threads spin, and take the cores from XLA.
     with progress_bar("solving"), threadpool_limits(1, "blas"):
         game = _Game(over, horizon)
-        # Start around the gap that is hardest at large horizons.
-        hardest = min(1.7 / np.sqrt(horizon), over.max_gap)
+        # Start around the gap that is hardest at large horizons, within a quarter or so of it.
+        hardest = min(HARDEST_GAP * 0.5 / np.sqrt(horizon), over.max_gap)
         weights = np.exp(-8 * np.log(game.gaps / hardest) ** 2) + 1e-4
         weights /= weights.sum()
+        # Choices that differ by a few percent of one item's loss start out near even.
         temperature = 0.04 * hardest
         for _ in range(_MOST_ROUNDS):
             reward = game.reward(weights, temperature)
+            # An evaluation's cost grows as N^4, and longer horizons have looser tolerances.
             weights = _climb(game, weights, reward, evaluations=100 if horizon <= 40 else 60)
             game.play(weights, 0 * reward)
             if game.upper <= game.lower * (1 + tolerance):

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jaxtyping import PyTree
 
 from jaxbandit.bandits import Bandit, families
 from jaxbandit.model import trees
@@ -36,7 +37,7 @@ class BoundPolicy(NamedTuple):
 
     policy: Policy
     problem: Problem
-    prepared: Any
+    prepared: PyTree
     rule: Rule = Rule()
 
     @property
@@ -148,7 +149,7 @@ def traced_rule(bound: BoundPolicy) -> Rule:
         "items": count,
         "state": narrow(policy.init(problem)),
         "noise": Noise(*(np.zeros(size, np.float32) if size else None for size in wanted)),
-        "outcome": Outcome(count, count, totals[0]),
+        "outcome": Outcome._make([count, count, totals[0]]),
     }
 
     def one_step(inputs: dict[str, Any]) -> Any:

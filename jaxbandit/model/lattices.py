@@ -32,7 +32,7 @@ def lattice_of(schedule: Schedule, *, alternates: bool = False, opens: bool = Tr
 
 def _real_lattice(schedule: Schedule) -> Lattice:
     """The lattice of unit steps, stretched to the real sizes."""
-    looks, starts = schedule.looks, schedule.starts
+    looks, starts = schedule.looks, jnp.asarray(schedule.starts)
     unit = lattice_of(Schedule(schedule.steps, starts=np.arange(schedule.steps + 1), looks=looks))
     size = jnp.diff(starts)[unit.step]
     return dataclasses.replace(

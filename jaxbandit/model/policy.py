@@ -7,6 +7,8 @@ from typing import Any, ClassVar, NamedTuple, Self, dataclass_transform
 import jax.extend.core  # noqa: F401  First imported inside a `jit`, it makes that compile twice.
 import numpy as np
 from jax import Array
+from jaxtyping import Float, Int, PyTree, Shaped
+from numpy.typing import ArrayLike
 
 from jaxbandit.model import subclassing, trees
 from jaxbandit.model.param import checked, declaration
@@ -25,9 +27,9 @@ class Choice(NamedTuple):
             proportions; None draws uniformly. Equal scores with weights make a randomised policy.
     """
 
-    scores: Array
-    commit: Array | None = None
-    weights: Array | None = None
+    scores: Shaped[Array, " arms"]
+    commit: Float[Array, ""] | None = None
+    weights: Shaped[Array, " arms"] | None = None
 
 
 class Noise(NamedTuple):
@@ -44,9 +46,9 @@ NO_NOISE = Noise(None, None)
 class Outcome(NamedTuple):
     """One step as it turned out: the arm played, its items and their total reward."""
 
-    arm: Array
-    items: Array
-    total: Array
+    arm: Int[Array, ""]
+    items: Int[Array, ""]
+    total: Shaped[Array, ""]
 
 
 @dataclass_transform(frozen_default=True)
@@ -74,7 +76,7 @@ class Policy(trees.Tree):
         subclassing.make_dataclass(cls, Policy, kw_only)
         trees.register(cls)
 
-    def choose(self, seen: Seen, prepared: Any, noise: Noise) -> Choice:
+    def choose(self, seen: Seen, prepared: PyTree, noise: Noise) -> Choice:
         """Score the arms of one replication, with JAX operations."""
         raise NotImplementedError(f"{type(self).__name__} must define choose")
 
@@ -91,22 +93,22 @@ class Policy(trees.Tree):
         return self
 
     def schedule(self, horizon: int, whole: bool) -> Schedule | None:
-        """The policy's own stages, in whole or real sizes; None follows `batch_size`."""
+        """The policy's own steps, in whole or real sizes; None follows `batch_size`."""
         return None
 
-    def prepare(self, problem: Problem) -> Any:
+    def prepare(self, problem: Problem) -> PyTree:
         """Arrays computed once per parameter point and handed to `choose`."""
         return None
 
-    def init(self, problem: Problem) -> Any:
+    def init(self, problem: Problem) -> PyTree:
         """The policy's own starting state, which it finds again in `seen.state`."""
         return None
 
-    def update(self, seen: Seen, prepared: Any, outcome: Outcome) -> Any:
+    def update(self, seen: Seen, prepared: PyTree, outcome: Outcome) -> PyTree:
         """The state after a step; `seen` is what `choose` saw before that step."""
         return seen.state
 
-    def recovery_time(self, problem: Problem, means: np.ndarray) -> Any:
+    def recovery_time(self, problem: Problem, means: Float[np.ndarray, "points arms"]) -> ArrayLike:
         """About how many items a rare run of bad luck can keep the policy off the best arm.
 
         Standard errors allow for a loss of this length that no replication happened to show.

@@ -1,18 +1,26 @@
 """Regret: what the items given to each arm lose against the best arm."""
 
-from typing import Any
+from typing import TypeVar
 
 import jax.numpy as jnp
 import numpy as np
+from jax import Array
+from jaxtyping import Float, Shaped
+
+from jaxbandit.numerics.precision import AnyArray
+
+Pulls = TypeVar("Pulls", np.ndarray, Array)
 
 
-def gaps_of(means: np.ndarray) -> np.ndarray:
-    """How far each of the means [..., arms] lies below the best."""
+def gaps_of(means: Float[np.ndarray, "... arms"]) -> Float[np.ndarray, "... arms"]:
+    """How far each mean lies below the best."""
     return means.max(axis=-1, keepdims=True) - means
 
 
-def regret_of(gaps: Any, pulls: Any) -> Any:
-    """[..., replications], from gaps [..., arms] and pulls [..., arms, replications]."""
+def regret_of(
+    gaps: Float[AnyArray, "... arms"], pulls: Shaped[Pulls, "... arms replications"]
+) -> Float[Pulls, "... replications"]:
+    """The sum over the arms of gap times pulls, in NumPy or in JAX as the pulls are."""
     formula = "...k,...kr->...r"
     if isinstance(pulls, np.ndarray):
         return np.einsum(formula, gaps, pulls)

@@ -1,13 +1,15 @@
 """How the horizon is cut into steps. A step gives all its items to one arm."""
 
 import dataclasses
-from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
+from jaxtyping import Float, Int, Shaped
+from numpy.typing import ArrayLike
 
+from jaxbandit.numerics.precision import AnyArray
 from jaxbandit.utils import checks
 
 
@@ -16,20 +18,21 @@ from jaxbandit.utils import checks
 class Schedule:
     """Single items, equal batches (`batch`) or listed steps (`starts`).
 
-    The first two hold no array, so that memory does not grow with the horizon.
+    The first two hold no array, so that memory does not grow with the horizon. Under `jit`, the
+    horizon and the batch are traced.
 
     Attributes:
         starts: The items before each step, and then the horizon.
         looks: The number of leading pairs of equal steps in which the policy alternates.
     """
 
-    horizon: Any
-    batch: Any = None
-    starts: Any = None
+    horizon: int
+    batch: int | None = None
+    starts: Shaped[AnyArray, " steps+1"] | None = None
     looks: int = dataclasses.field(default=0, metadata={"static": True})
 
     @classmethod
-    def of(cls, horizon: Any, batch_size: Any = 1) -> "Schedule":
+    def of(cls, horizon: float, batch_size: ArrayLike = 1) -> "Schedule":
         """Steps of one size, the last perhaps short, or of listed sizes that fill the horizon."""
         horizon = checks.whole("horizon", horizon)
         if np.ndim(batch_size) == 0:
@@ -44,7 +47,9 @@ class Schedule:
         return cls(horizon, starts=np.r_[0, sizes.cumsum()].astype(np.int32))
 
     @classmethod
-    def staged(cls, horizon: int, looks: Any, batches: int, whole: bool) -> "Schedule":
+    def staged(
+        cls, horizon: int, looks: Float[AnyArray, " looks"], batches: int, whole: bool
+    ) -> "Schedule":
         """Both of two arms in equal parts up to each item count in `looks`, then equal batches.
 
         In whole sizes a look rounds to an even count of at least 2, and the batches differ by
@@ -57,17 +62,17 @@ class Schedule:
         return self.batch is None and self.starts is None
 
     @property
-    def steps(self) -> Any:
+    def steps(self) -> int:
         if self.starts is not None:
             return len(self.starts) - 1
         return self.horizon if self.batch is None else (self.horizon - 1) // self.batch + 1
 
     @property
-    def batch_size(self) -> Any:
+    def batch_size(self) -> int | Int[np.ndarray, " steps"]:
         """As `of` takes it: one size, or those of the steps that hold any items."""
         return (self.batch or 1) if self.starts is None else self.sizes()[self.sizes() > 0]
 
-    def items_before(self, step: Any) -> Array:
+    def items_before(self, step: AnyArray) -> Array:
         if self.starts is not None:
             return jnp.asarray(self.starts)[step]
         if self.batch is None:
@@ -75,7 +80,7 @@ class Schedule:
         # Past the last step the product can overflow.
         return jnp.where(step < self.steps, step * self.batch, self.horizon)
 
-    def size(self, step: Any) -> Array:
+    def size(self, step: AnyArray) -> Array:
         return (
             jnp.int32(1) if self.single else self.items_before(step + 1) - self.items_before(step)
         )
@@ -98,7 +103,7 @@ class Schedule:
 
 
 @jax.jit(static_argnums=(2, 3))
-def _staged(horizon: int, looks: Array, batches: int, whole: bool) -> Array:
+def _staged(horizon: int, looks: AnyArray, batches: int, whole: bool) -> Array:
     each = jnp.asarray(looks, jnp.float32) / 2
     if whole:
         each = jnp.clip(jnp.round(each).astype(jnp.int32), 1, horizon // 2)

@@ -1,7 +1,6 @@
 """What a policy may know: the problem and its own observations, never the true means."""
 
 import dataclasses
-from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -41,7 +40,7 @@ class Problem:
         return len(self.sd)
 
     @property
-    def horizon(self) -> Any:
+    def horizon(self) -> int:
         return self.schedule.horizon
 
 
@@ -77,35 +76,35 @@ class Seen:
         return self.problem.arms
 
     @property
-    def sd(self) -> Array:
+    def sd(self) -> Float[Array, " arms"]:
         return jnp.asarray(self.problem.sd)
 
     @property
-    def horizon(self) -> Array:
+    def horizon(self) -> Float[Array, ""]:
         """The horizon N, as a float."""
         return jnp.asarray(self.problem.horizon, jnp.float32)
 
     @property
-    def t(self) -> Array:
+    def t(self) -> Float[Array, ""]:
         """The items so far plus one, as a float."""
         return jnp.asarray(self.items, jnp.float32) + 1
 
     @property
-    def n(self) -> Array:
+    def n(self) -> Float[Array, " arms"]:
         """Items per arm, as floats."""
         return self.counts.astype(jnp.float32)
 
     @property
-    def means(self) -> Array:
+    def means(self) -> Float[Array, " arms"]:
         """Sample means; NaN for an untried arm."""
         return self.totals.astype(jnp.float32) / self.n
 
     @property
-    def lag(self) -> Array:
+    def lag(self) -> Int[Array, " arms"]:
         """The items by which each arm trails the most played. As scores, these alternate."""
         return self.counts.max() - self.counts
 
-    def excess(self, level: Any) -> Array:
+    def excess(self, level: float | Array) -> Float[Array, " arms"]:
         """Sample means minus `level`, with 4 of 5 against 0.8 exactly zero on any hardware."""
         excess = self.means - level
         return jnp.where(jnp.abs(excess) <= _DIVISION_ERROR * jnp.abs(level), 0, excess)

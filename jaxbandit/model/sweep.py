@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from jaxtyping import Float, Int
 
 from jaxbandit.bandits import Bandit, check_bandit
 from jaxbandit.model.binding import Binder, BoundPolicy
@@ -16,6 +17,8 @@ from jaxbandit.model.schedule import Schedule
 from jaxbandit.utils import checks
 
 Policies = Policy | Mapping[str, Policy]
+#: Places in a sweep's flat list.
+Points = int | Int[np.ndarray, "*points"]
 
 # The names of a result's own dimensions and variables, which no parameter or statistic may take.
 RESERVED = {"policy", "versus", "arm", "time", "quantile", "replication", "step", "means"}
@@ -70,25 +73,25 @@ class Sweep:
     def check_room(self, subject: str, values: int, remedy: str) -> None:
         checks.values_fit(subject, self.size * len(self.policies) * values, remedy)
 
-    def means(self, points: Any) -> np.ndarray:
+    def means(self, points: Points) -> Float[np.ndarray, "*points arms"]:
         return self.bandit.points[points % len(self.bandit.points)]
 
-    def gaps(self, points: Any) -> np.ndarray:
+    def gaps(self, points: Points) -> Float[np.ndarray, "*points arms"]:
         return gaps_of(self.means(points))
 
     def bound(self, index: int, point: int) -> BoundPolicy:
         """Policy `index` at one point."""
         return self._binders[index].at(self._values_at(index, point))
 
-    def policy_at(self, index: int, points: Any) -> Policy:
+    def policy_at(self, index: int, points: Points) -> Policy:
         """Policy `index` at one point, or with a value of each swept parameter for each point."""
         return unchecked_replace(self.policies[index], self._values_at(index, points))
 
-    def _values_at(self, index: int, points: Any) -> dict[str, Any]:
+    def _values_at(self, index: int, points: Points) -> dict[str, Any]:
         values = {name: at.flat[points] for name, at in self._varying[index].items()}
         return values if np.ndim(points) else {name: x.item() for name, x in values.items()}
 
-    def batch_size_run(self) -> Any:
+    def batch_size_run(self) -> int | np.ndarray | str:
         """The batch size, or the stages, that the policies follow; in words if these differ."""
         each = [self._batch_size_of(index) for index in range(len(self.policies))]
         shown = [np.asarray(sizes).tolist() for sizes in each]
@@ -96,7 +99,7 @@ class Sweep:
             return each[0]
         return "; ".join(f"{a}: {b}" for a, b in zip(self.labels, shown, strict=True))
 
-    def _batch_size_of(self, index: int) -> Any:
+    def _batch_size_of(self, index: int) -> int | np.ndarray | str:
         if not defines(self.policies[index], "schedule"):
             return self.schedule.batch_size
         horizon, sizes = self.schedule.horizon, []
@@ -173,7 +176,7 @@ def following(policy: Policy) -> list[str]:
     return [name for name, each in parameters(policy).items() if callable(each.value)]
 
 
-def check_single(policy: Any, caller: str) -> None:
+def check_single(policy: object, caller: str) -> None:
     if not isinstance(policy, Policy):
         raise TypeError(f"{caller} takes one Policy instance such as UCB(), got {policy!r}")
     for name, values in swept(policy).items():

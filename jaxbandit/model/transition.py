@@ -5,12 +5,12 @@ recursions through the first two. They are for one replication, except that `all
 trailing axes.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jax import Array
-from jaxtyping import Bool, Float, Int
+from jaxtyping import Bool, Float, Int, PyTree, Shaped
 
 from jaxbandit.bandits.allocation import Allocation
 from jaxbandit.model.binding import BoundPolicy
@@ -59,7 +59,9 @@ def allocate(
     return Allocation(arm, items), Stance(arm, committed)
 
 
-def update(bound: BoundPolicy, seen: Seen, allocation: Allocation, totals: Array) -> Any:
+def update(
+    bound: BoundPolicy, seen: Seen, allocation: Allocation, totals: Shaped[Array, " arms"]
+) -> PyTree:
     """The policy's own state after a step in which the arms paid `totals`.
 
     A step with no items leaves it as it was.
@@ -77,7 +79,7 @@ def can_commit(bound: BoundPolicy) -> bool:
     return _any_choice.eval_shape(narrow(bound)).commit is not None
 
 
-def _is_opening(bound: BoundPolicy, seen: Seen, in_turn: bool) -> Any:
+def _is_opening(bound: BoundPolicy, seen: Seen, in_turn: bool) -> Bool[Array, ""] | bool:
     """A policy that opens tries every arm before its rule has a say."""
     if not bound.policy.opens(bound.problem):
         return False

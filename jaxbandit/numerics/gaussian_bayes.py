@@ -4,28 +4,33 @@ The prior is flat in the common mean and puts weights on scaled gaps. Going back
 counts, the function on the mesh is the loss still to come times the prior density of d.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
+from jaxtyping import Float, PyTree, Shaped
 
 from jaxbandit.numerics import mesh
 from jaxbandit.numerics.lattice import Lattice
+from jaxbandit.numerics.precision import AnyArray
 
+#: The scaled gap of the least favourable two-point prior. It is 3.36 for 30 batches, 3.27 for 50
+#: and 3.15 in the limit (experiments/minimax_limit.py), and the risk is flat around it.
+HARDEST_GAP = 3.3
 #: The recursion's time grows with the square of this; at the limit it is about half a minute.
 MOST_BATCHES = 300
 
 
 class Boundary(NamedTuple):
-    """Take the first arm when d exceeds `limit`. Arrays are [decisions, states].
+    """Take the first arm when d exceeds `limit`.
 
     Attributes:
         first: The first arm's count in each state, in rising order.
     """
 
-    first: Any
-    limit: Any
+    first: Shaped[AnyArray, "decisions states"]
+    limit: Float[AnyArray, "decisions states"]
 
     def at(self, decision: Array, counts: Array) -> Array:
         """The limit in the state that is nearest to these counts."""
@@ -49,13 +54,19 @@ def check_batches(lattice: Lattice, most: int, subject: str) -> None:
 
 
 @jax.jit
-def bayes_boundary(lattice: Lattice, sd: Array, gaps: Array, weights: Array) -> Boundary:
+def bayes_boundary(
+    lattice: Lattice,
+    sd: AnyArray,
+    gaps: Float[AnyArray, " gaps"],
+    weights: Float[AnyArray, " gaps"],
+) -> Boundary:
     """The Bayes strategy for every stride after the opening one."""
     check_batches(lattice, MOST_BATCHES, "the Bayes recursion")
     if len(lattice.step) == 1:
         return Boundary(jnp.zeros((1, 2), jnp.float32), jnp.zeros((1, 2), jnp.float32))
     spread, kernel = mesh.spreads(lattice, sd)
     # With more batches each matters less, and its effect must stay above the mesh's error.
+    # That holds to 120 batches with these panels; eight put the risk 0.1% too high at 80.
     panels = min(max(8, round(1.8 * len(lattice.step) ** 0.5)), 24)
     # The loss per unit share of choosing each arm, by gap.
     losses = weights * jnp.maximum(jnp.stack([-gaps, gaps]), 0)
@@ -90,9 +101,7 @@ def bayes_boundary(lattice: Lattice, sd: Array, gaps: Array, weights: Array) -> 
         )
         return limit, (edges, risks(mesh.nodes(edges)).min(axis=0))
 
-    def earlier(
-        later: tuple[Array, Array], layer: tuple[Array, ...]
-    ) -> tuple[tuple[Array, Array], Array]:
+    def earlier(later: tuple[Array, Array], layer: PyTree) -> tuple[tuple[Array, Array], Array]:
         spread, kernel, share, children = layer
         reached = later[0][children.T], later[1][children.T]
         limit, now = jax.vmap(solve, (0, 1, None, 0))(spread, kernel, share, reached)

@@ -1,11 +1,14 @@
 """The lattice of two arms' counts that a schedule can reach, for the recursions."""
 
 import dataclasses
-from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax import Array
+from jaxtyping import Int, Shaped
+
+from jaxbandit.numerics.precision import AnyArray
 
 #: The lattice is built on the host, in about a second and 200 MB at this size.
 MOST_STATES = 5_000_000
@@ -21,31 +24,30 @@ class Lattice:
     by the first arm's count and padded with copies of the last.
 
     Attributes:
-        step, more, less: [strides]; `step` is the stride's first.
-        items: [layers], the items so far.
-        first: [layers, width], the first arm's count.
-        children: [strides, 2, width], the state reached by choosing each arm.
-        parents: [strides, 2, width], the reverse: where each state comes from, or -1.
+        step: The stride's first step.
+        items: The items so far.
+        first: The first arm's count.
+        children: The state reached by choosing each arm.
+        parents: The reverse: where each state comes from, or -1.
         even: The number of leading strides that treat both arms alike.
     """
 
-    step: Any
-    more: Any
-    less: Any
-    items: Any
-    first: Any
-    children: Any
-    parents: Any
+    step: Int[AnyArray, " strides"]
+    more: Shaped[AnyArray, " strides"]
+    less: Shaped[AnyArray, " strides"]
+    items: Shaped[AnyArray, " layers"]
+    first: Shaped[AnyArray, "layers width"]
+    children: Int[AnyArray, "strides 2 width"]
+    parents: Int[AnyArray, "strides 2 width"]
     even: int = dataclasses.field(metadata={"static": True})
 
     @property
-    def counts(self) -> Any:
-        """[layers, width, 2]."""
+    def counts(self) -> Shaped[Array, "layers width 2"]:
         return jnp.stack([self.first, self.items[:, None] - self.first], axis=-1)
 
     @property
-    def moves(self) -> Any:
-        """[strides, 2, 2]: for each choice, the items that each arm gets."""
+    def moves(self) -> Shaped[Array, "strides 2 2"]:
+        """For each choice, the items that each arm gets."""
         return jnp.stack([self.more, self.less, self.less, self.more], axis=-1).reshape(-1, 2, 2)
 
 

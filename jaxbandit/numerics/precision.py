@@ -5,12 +5,13 @@ from typing import Any
 import jax
 import numpy as np
 from jax import Array
+from jaxtyping import PyTree
 
 #: For an array that is NumPy's on the host, and JAX's once it is traced.
 AnyArray = Array | np.ndarray
 
 
-def narrow(tree: Any) -> Any:
+def narrow(tree: PyTree) -> PyTree:
     """A pytree with 32-bit leaves, whatever the user's types and JAX's x64 setting."""
 
     def leaf(value: Any) -> Any:

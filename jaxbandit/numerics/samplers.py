@@ -11,6 +11,9 @@ from typing import Any, NamedTuple
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
+from jaxtyping import Bool, Float
+
+from jaxbandit.numerics.precision import AnyArray
 
 # fmt: off
 _SCALED_TAIL = (0.132980924, 0.132968939, 0.118286635, 0.0895726797, 0.0377627699, 0.0557605824,
@@ -68,9 +71,9 @@ class Rate(NamedTuple):
     `coarse` has 12 significant bits, so that its product with a 12-bit count is exact.
     """
 
-    coarse: Any
-    fine: Any
-    flipped: Any
+    coarse: Float[AnyArray, "*arms"]
+    fine: Float[AnyArray, "*arms"]
+    flipped: Bool[AnyArray, "*arms"]
 
     @classmethod
     def of(cls, probability: np.ndarray) -> "Rate":
@@ -91,7 +94,7 @@ def binomial(word: Array, items: Array, rate: Rate) -> Array:
     return jnp.where(rate.flipped, items - rare, rare)
 
 
-def _by_summing(word: Array, n: Array, p: Array) -> Array:
+def _by_summing(word: Array, n: Array, p: AnyArray) -> Array:
     # Working down from P(more than none) keeps relative precision at tiny means. The margin is
     # above the sum's rounding error, which would otherwise be left over as a far outlier.
     log_none = n * jnp.log1p(-p)

@@ -1,9 +1,9 @@
 """The worst-case loss of the usual designs, to set beside a plan's."""
 
 import math
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.special import ndtr
 
 from jaxbandit.games.minimax import Minimax, solved
@@ -26,7 +26,7 @@ _COMPARISON_REPLICATIONS = 400_000
 def alternative_losses(experiment: Experiment, seed: int) -> dict[str, float]:
     items, approximation = experiment.items, experiment.approximation
 
-    def loss(policy: Policy, batch_size: Any = 1) -> float:
+    def loss(policy: Policy, batch_size: ArrayLike = 1) -> float:
         territory = Territory(policy, experiment.possible, Schedule.of(items, batch_size))
         return worst_in(territory, "auto", Simulation.of(_COMPARISON_REPLICATIONS, seed)).regret
 

@@ -9,7 +9,9 @@ from jaxbandit.bandits import Bandit, Bernoulli, Gaussian, ParameterSet
 from jaxbandit.planning.names import plain
 from jaxbandit.utils import checks
 
+# Results may hold twice the planned items, which must fit an int32.
 MOST_ITEMS = 1_000_000_000
+# A plan for this many takes about a minute.
 MOST_STAGES = 50
 
 

@@ -53,7 +53,7 @@ def plan(
     # Much of the time goes on compiling, which leaves a core free for the comparisons.
     with progress_bar("planning"), threads() as pool:
         comparing = pool.submit(alternative_losses, experiment, seed)
-        policy = _tuned(experiment, seed)
+        policy = designed(experiment, usual_looks(experiment), seed)
         territory = Territory(policy, experiment.possible, Schedule.of(items))
         worst = worst_in(territory, "auto", territory.simulation(None, seed))
         alternatives = comparing.result()
@@ -99,13 +99,21 @@ def _losses(sweep: Sweep, seed: int) -> xr.Dataset:
     return evaluated(sweep, "auto", Simulation.of(_CURVE_REPLICATIONS, seed))
 
 
-def _tuned(experiment: Experiment, seed: int) -> Adaptive:
-    items, gap = experiment.items, experiment.scaled_gap
-    stages = min(experiment.stages, items // 3)
-    # Fitted to designs tuned with every number of looks, for 3 to 10 stages.
-    looks = 0.6 * math.log(gap) + 1 / stages
-    looks = int(np.clip(round(min(looks, (looks + 0.6 * stages) / 2)), 1, stages - 1))
+def usual_looks(experiment: Experiment) -> int:
+    """How many stages screen: about one for each fivefold range of gaps, if there are enough.
+
+    tools/check_defaults.py measures what this rule loses against one look more or fewer.
+    """
+    stages = _usable_stages(experiment)
+    looks = 0.6 * math.log(experiment.scaled_gap) + 1 / stages
+    return int(np.clip(round(min(looks, (looks + 0.6 * stages) / 2)), 1, stages - 1))
+
+
+def designed(experiment: Experiment, looks: int, seed: int) -> Adaptive:
+    """The design with this many looks, tuned on Gaussian arms."""
+    items, gap, stages = experiment.items, experiment.scaled_gap, _usable_stages(experiment)
     batches = min(stages - looks, _BATCHES_TUNED)
+    # These are only the tuning's start. A look is about half the size of a batch.
     split = 0.45 * looks / (looks + batches)
     # At the largest gap, the first look alone then costs about as much as the worst case.
     first = min(1.5 / gap, split / 2) * items
@@ -123,6 +131,11 @@ def _tuned(experiment: Experiment, seed: int) -> Adaptive:
     return tuned.replace(
         split=screened / items, first=first, batches=min(stages - looks, items - screened)
     )
+
+
+def _usable_stages(experiment: Experiment) -> int:
+    """A look needs two items, so very small experiments get fewer stages."""
+    return min(experiment.stages, experiment.items // 3)
 
 
 def _example_gaps(experiment: Experiment) -> np.ndarray:

@@ -7,13 +7,15 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
+from jaxtyping import Float
 
 from jaxbandit.model.lattices import lattice_of
 from jaxbandit.model.param import param
 from jaxbandit.model.policy import Choice, Noise, Policy
 from jaxbandit.model.schedule import Schedule
 from jaxbandit.model.seen import Problem, Seen
-from jaxbandit.numerics.gaussian_bayes import Boundary, bayes_boundary
+from jaxbandit.numerics.gaussian_bayes import HARDEST_GAP, Boundary, bayes_boundary
+from jaxbandit.numerics.precision import AnyArray
 
 
 class BatchBayes(Policy):
@@ -24,7 +26,7 @@ class BatchBayes(Policy):
     Bernoulli arms D is estimated from the pooled rate.
     """
 
-    prior_gap: float = param(3.3, above=0, smooth=True)
+    prior_gap: float = param(HARDEST_GAP, above=0, smooth=True)
 
     shift_invariant = two_arms_only = True
 
@@ -41,8 +43,8 @@ class GapBayes(Policy):
     `bayes` and `minimax` return one for Gaussian arms.
     """
 
-    gaps: Any
-    weights: Any
+    gaps: Float[AnyArray, " gaps"]
+    weights: Float[AnyArray, " gaps"]
     sizes: tuple[int, ...]
 
     shift_invariant = two_arms_only = True
@@ -71,12 +73,13 @@ class Adaptive(Policy, kw_only=True):
     Reconstructed: the part of the paper at hand says only that closeness is tested first.
     """
 
+    # tools/check_defaults.py sets the worst case at these defaults beside its neighbours'.
     alpha: float = param(0.9, above=0, smooth=True)
     split: float = param(0.05, above=0, below=1, smooth=True)
     first: float | None = param(None, above=0, smooth=True)
     looks: int | None = param(None, low=1, high=100, static=True)
     batches: int = param(20, low=1, high=1000, static=True)
-    prior_gap: float = param(3.3, above=0, smooth=True, tune=False)
+    prior_gap: float = param(HARDEST_GAP, above=0, smooth=True, tune=False)
 
     shift_invariant = two_arms_only = True
 
@@ -105,6 +108,7 @@ class Adaptive(Policy, kw_only=True):
         return Schedule.staged(horizon, last * ratio**earlier, self.batches, whole)
 
     def prepare(self, problem: Problem) -> Boundary:
+        assert problem.schedule.starts is not None
         screened = problem.schedule.starts[2 * problem.schedule.looks][None]
         rest = Schedule.staged(problem.horizon, screened, self.batches, whole=False)
         return two_point_boundary(rest, problem.sd, self.prior_gap)
@@ -116,12 +120,12 @@ class Adaptive(Policy, kw_only=True):
         margin = jnp.abs(z_score(seen)) - self.bar(seen.items, seen.horizon)
         return Choice(scores, commit=jnp.where(looking, margin, -jnp.inf))
 
-    def bar(self, items: Any, horizon: Any) -> Array:
+    def bar(self, items: float | Array, horizon: float | Array) -> Array:
         """The |z| above which a look commits."""
         return self.alpha * jnp.sqrt(2 * jnp.log(horizon / items))
 
 
-def two_point_boundary(schedule: Schedule, sd: Any, gap: Any) -> Boundary:
+def two_point_boundary(schedule: Schedule, sd: Float[AnyArray, " 2"], gap: float) -> Boundary:
     signs = np.array([-1, 1], np.float32)
     return bayes_boundary(lattice_of(schedule), sd, signs * gap, np.full(2, 0.5, np.float32))
 

@@ -1,9 +1,9 @@
 """Deterministic index policies. Below, n is an arm's items, m its sample mean, t the time."""
 
-from typing import Any
-
 import jax.numpy as jnp
 import numpy as np
+from jaxtyping import Float
+from numpy.typing import ArrayLike
 
 from jaxbandit.model.param import param
 from jaxbandit.model.policy import Choice, Noise, Policy
@@ -25,7 +25,7 @@ class UCB(Policy):
         reach = 1 if seen.distribution.binary else seen.sd
         return Choice((seen.totals + reach * jnp.sqrt(self.c * jnp.log(seen.t) * seen.n)) / seen.n)
 
-    def recovery_time(self, problem: Problem, means: np.ndarray) -> Any:
+    def recovery_time(self, problem: Problem, means: Float[np.ndarray, "points arms"]) -> ArrayLike:
         # With a smaller bonus than KL-UCB's, a long lapse is likely enough to add to the regret.
         return np.where(self.c >= (0.5 if problem.distribution.binary else 2), 0, np.inf)
 

@@ -1,9 +1,9 @@
 """Policies that know the best mean. Below, n is an arm's items and m its sample mean."""
 
-from typing import Any
-
 import jax.numpy as jnp
 import numpy as np
+from jaxtyping import Float
+from numpy.typing import ArrayLike
 
 from jaxbandit.model.param import param
 from jaxbandit.model.policy import Choice, Noise, Policy
@@ -24,7 +24,7 @@ class GCLStar(Policy):
     def choose(self, seen: Seen, prepared: None, noise: Noise) -> Choice:
         return Choice(-seen.n * jnp.minimum(seen.excess(self.best_mean), 0) ** 2)
 
-    def recovery_time(self, problem: Problem, means: np.ndarray) -> Any:
+    def recovery_time(self, problem: Problem, means: Float[np.ndarray, "points arms"]) -> ArrayLike:
         return until_exposed(self.best_mean, problem, means)
 
 
@@ -37,7 +37,7 @@ class APT(Policy):
     def choose(self, seen: Seen, prepared: None, noise: Noise) -> Choice:
         return Choice(-jnp.sqrt(seen.n) * (jnp.abs(seen.excess(self.threshold)) + self.margin))
 
-    def recovery_time(self, problem: Problem, means: np.ndarray) -> Any:
+    def recovery_time(self, problem: Problem, means: Float[np.ndarray, "points arms"]) -> ArrayLike:
         return until_exposed(self.threshold, problem, means)
 
 
@@ -55,7 +55,7 @@ class BPR(Policy):
         weights = 1 / (self.best_mean - seen.means) ** 2
         return exploit_or_explore(seen, self.best_mean - self.gap / 2, weights)
 
-    def recovery_time(self, problem: Problem, means: np.ndarray) -> Any:
+    def recovery_time(self, problem: Problem, means: Float[np.ndarray, "points arms"]) -> ArrayLike:
         return until_exposed(self.best_mean - self.gap / 2, problem, means)
 
 
@@ -78,5 +78,5 @@ class BL(Policy):
         weights = jnp.exp(exponent - exponent.max()) * jnp.sqrt(n) / phi
         return Choice(jnp.zeros(seen.arms), weights=weights)
 
-    def recovery_time(self, problem: Problem, means: np.ndarray) -> Any:
+    def recovery_time(self, problem: Problem, means: Float[np.ndarray, "points arms"]) -> ArrayLike:
         return until_exposed(self.best_mean - self.gap / 2, problem, means)

@@ -1,10 +1,10 @@
 """Policies that know a level eta which only the best arm's mean reaches."""
 
-from typing import Any
-
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
+from jaxtyping import Float
+from numpy.typing import ArrayLike
 
 from jaxbandit.model.param import param
 from jaxbandit.model.policy import Choice, Noise, Policy
@@ -33,7 +33,7 @@ class NoMR(Policy):
         offset = _root(a, steps) if self.c is None else self.c
         return exploit_or_explore(seen, self.eta, weights=1 / (a + offset))
 
-    def recovery_time(self, problem: Problem, means: np.ndarray) -> Any:
+    def recovery_time(self, problem: Problem, means: Float[np.ndarray, "points arms"]) -> ArrayLike:
         # A small fixed c can starve the best arm.
         return until_exposed(self.eta, problem, means) if self.c is None else np.inf
 
@@ -49,7 +49,7 @@ class VZ(Policy):
     def choose(self, seen: Seen, prepared: None, noise: Noise) -> Choice:
         return exploit_or_explore(seen, self.eta, weights=None)
 
-    def recovery_time(self, problem: Problem, means: np.ndarray) -> Any:
+    def recovery_time(self, problem: Problem, means: Float[np.ndarray, "points arms"]) -> ArrayLike:
         return until_exposed(self.eta, problem, means)
 
 
@@ -67,7 +67,7 @@ class RS(Policy):
         slack = 2e-7 * jnp.abs(self.eta) * seen.t
         return Choice(jnp.minimum(surplus, surplus.max() - slack))
 
-    def recovery_time(self, problem: Problem, means: np.ndarray) -> Any:
+    def recovery_time(self, problem: Problem, means: Float[np.ndarray, "points arms"]) -> ArrayLike:
         return until_exposed(self.eta, problem, means)
 
 

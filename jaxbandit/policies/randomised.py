@@ -1,10 +1,10 @@
 """Randomised policies that need no knowledge of the means."""
 
-from typing import Any
-
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
+from jaxtyping import Float
+from numpy.typing import ArrayLike
 
 from jaxbandit.model.param import param
 from jaxbandit.model.policy import Choice, Noise, Outcome, Policy
@@ -48,7 +48,7 @@ class EpsilonGreedy(Policy):
         weights = self.epsilon / seen.arms * leading.sum() + (1 - self.epsilon) * leading
         return Choice(jnp.zeros(seen.arms), weights=weights)
 
-    def recovery_time(self, problem: Problem, means: np.ndarray) -> Any:
+    def recovery_time(self, problem: Problem, means: Float[np.ndarray, "points arms"]) -> ArrayLike:
         # An arm is explored every K / epsilon items, and a few of those undo a bad start.
         return np.divide(5 * problem.arms, self.epsilon)
 

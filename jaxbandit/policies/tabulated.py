@@ -1,12 +1,18 @@
 """A strategy for two Bernoulli arms given as a table, which `bayes` and `minimax` return."""
 
-from typing import Any
+from typing import TypeVar
 
 import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jaxtyping import Float
 
 from jaxbandit.model.policy import Choice, Noise, Policy
 from jaxbandit.model.schedule import Schedule
 from jaxbandit.model.seen import Problem, Seen
+from jaxbandit.numerics.precision import AnyArray
+
+Counts = TypeVar("Counts", np.ndarray, Array)
 
 
 class CountTable(Policy):
@@ -16,7 +22,7 @@ class CountTable(Policy):
     """
 
     horizon: int
-    table: Any
+    table: Float[AnyArray, " states"]
 
     two_arms_only = True
     needs = ("binary",)
@@ -37,7 +43,7 @@ class CountTable(Policy):
         return Choice(jnp.zeros(2), weights=jnp.where(jnp.arange(2) == 0, first, 1 - first))
 
 
-def rank(n1: Any, s1: Any, s2: Any) -> Any:
+def rank(n1: Counts, s1: Counts, s2: Counts) -> Counts:
     """A state's place among those with the same number of items, from the counts and totals.
 
     It does not depend on that number, so each layer of states is a prefix of the next.

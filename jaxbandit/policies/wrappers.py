@@ -4,6 +4,8 @@ from typing import Any, Self
 
 import jax.numpy as jnp
 import numpy as np
+from jaxtyping import Float, PyTree
+from numpy.typing import ArrayLike
 
 from jaxbandit.model.param import param
 from jaxbandit.model.parameters import parameters
@@ -32,7 +34,7 @@ class Wrapper(Policy):
     families = _forwarded("families")
     needs = _forwarded("needs")
 
-    def choose(self, seen: Seen, prepared: Any, noise: Noise) -> Choice:
+    def choose(self, seen: Seen, prepared: PyTree, noise: Noise) -> Choice:
         return self.policy.choose(seen, prepared, noise)
 
     def opens(self, problem: Problem) -> bool:
@@ -48,16 +50,16 @@ class Wrapper(Policy):
     def schedule(self, horizon: int, whole: bool) -> Schedule | None:
         return self.policy.schedule(horizon, whole)
 
-    def prepare(self, problem: Problem) -> Any:
+    def prepare(self, problem: Problem) -> PyTree:
         return self.policy.prepare(problem)
 
-    def init(self, problem: Problem) -> Any:
+    def init(self, problem: Problem) -> PyTree:
         return self.policy.init(problem)
 
-    def update(self, seen: Seen, prepared: Any, outcome: Outcome) -> Any:
+    def update(self, seen: Seen, prepared: PyTree, outcome: Outcome) -> PyTree:
         return self.policy.update(seen, prepared, outcome)
 
-    def recovery_time(self, problem: Problem, means: np.ndarray) -> Any:
+    def recovery_time(self, problem: Problem, means: Float[np.ndarray, "points arms"]) -> ArrayLike:
         return self.policy.recovery_time(problem, means)
 
     def _defines(self, method: str) -> bool:
@@ -88,7 +90,7 @@ class BurnIn(Wrapper):
     shift_invariant, alternates = Wrapper.shift_invariant, Wrapper.alternates
     recovery_time = Wrapper.recovery_time
 
-    def choose(self, seen: Seen, prepared: Any, noise: Noise) -> Choice:
+    def choose(self, seen: Seen, prepared: PyTree, noise: Noise) -> Choice:
         scores, commit, weights = self.policy.choose(seen, prepared, noise)
         early = seen.items < self.items
         return Choice(

@@ -1,10 +1,10 @@
 """`exact`: regret with no Monte Carlo noise, in the layout of `simulate`."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 import xarray as xr
+from numpy.typing import ArrayLike
 
 from jaxbandit.bandits import Bandit
 from jaxbandit.model import results
@@ -17,7 +17,9 @@ from jaxbandit.utils.progress import progress_bar
 Recursions = Callable[[BoundPolicy], Recursion]
 
 
-def exact(policy: Policies, bandit: Bandit, *, horizon: int, batch_size: Any = 1) -> xr.Dataset:
+def exact(
+    policy: Policies, bandit: Bandit, *, horizon: int, batch_size: ArrayLike = 1
+) -> xr.Dataset:
     """Regret on two arms by recursion, with standard errors of zero.
 
     On Bernoulli arms it takes any policy with no noise or state of its own. On Gaussian arms the

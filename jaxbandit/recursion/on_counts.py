@@ -14,9 +14,11 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
+from jaxtyping import Float, PyTree
 
 from jaxbandit.model.binding import BoundPolicy
 from jaxbandit.model.picking import leaders, two_chances
+from jaxbandit.model.policy import Choice
 from jaxbandit.model.seen import observe
 from jaxbandit.model.transition import can_commit, choose
 from jaxbandit.numerics.lanes import map_lanes
@@ -26,15 +28,15 @@ _LOG_ZERO = -1e9
 
 
 class Given(NamedTuple):
-    """Expectations given the totals, as [states, first arm's total, second arm's total].
+    """Expectations given each arm's total.
 
     Attributes:
         share: The first arm's share of the horizon, on paths that have ended or committed.
         lead: The chance of such a path with the first arm as its leader.
     """
 
-    share: Array
-    lead: Array
+    share: Float[Array, "states total_1 total_2"]
+    lead: Float[Array, "states total_1 total_2"]
 
 
 class Phase(NamedTuple):
@@ -51,7 +53,7 @@ class Phase(NamedTuple):
 
     def work(self, lattice: Lattice) -> float:
         passes = 2.0 * (lattice.more + lattice.less)[self.start : self.stop] + 4
-        return self.width * self.side**2 * passes.sum()
+        return self.width * self.side**2 * float(passes.sum())
 
 
 def phases(lattice: Lattice, growing: bool) -> tuple[Phase, ...]:
@@ -79,7 +81,7 @@ def given_totals(
     def decide(step: Array, counts: Array, alive: Array, ended: Given) -> tuple[Any, Given]:
         """The paths that go on with each arm; those that commit join the ended ones."""
 
-        def consult(totals: Array) -> Any:
+        def consult(totals: Array) -> Choice:
             return choose(bound, observe(bound.problem, counts, totals, step))
 
         choice = jax.vmap(lambda row: map_lanes(consult, row), 1, -2)(
@@ -106,7 +108,7 @@ def given_totals(
         step, counts, moves, parents = stride
         paths, ended = jax.vmap(decide, (None, 0, 0, 0))(step, counts, *carry)
 
-        def arrive(arm: int, arrays: Any) -> Any:
+        def arrive(arm: int, arrays: PyTree) -> Any:
             items = (1 - arm, arm) if single else moves[arm]
             moved = jax.vmap(functools.partial(_draw, items=items))(arrays, counts)
             exists = (parents[arm] >= 0)[:, None, None]
@@ -137,11 +139,11 @@ def given_totals(
     return Given(ended.share + alive * (counts[arm] / horizon), ended.lead + alive * lead)
 
 
-def _draw(arrays: Any, counts: Array, items: Any) -> Any:
+def _draw(arrays: PyTree, counts: Array, items: Any) -> Any:
     """Condition on the totals after `items` more: the last item paid with chance total / count."""
     for arm in range(2):
 
-        def one_more(count: Array, arrays: Any, arm: int = arm) -> Any:
+        def one_more(count: Array, arrays: PyTree, arm: int = arm) -> Any:
             def mix(array: Array) -> Array:
                 total = lax.broadcasted_iota(jnp.int32, array.shape, arm)
                 fewer = lax.pad(
@@ -170,6 +172,7 @@ def rate_products(means: np.ndarray) -> Iterator[tuple[np.ndarray, list[np.ndarr
             *(np.unique(r, return_inverse=True) for r in means[points].T), strict=True
         )
         longer = int(len(rates[1]) > len(rates[0]))
+        # Tables for more rates than this would not stay in cache.
         if len(rates[longer]) > 512:
             lower = index[longer] < len(rates[longer]) // 2
             waiting += points[lower], points[~lower]

@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
+from jaxtyping import Float
 
 from jaxbandit.bandits import Bandit
 from jaxbandit.model.binding import BoundPolicy, unusable_choice
@@ -16,7 +17,7 @@ from jaxbandit.model.schedule import Schedule
 from jaxbandit.model.transition import can_commit
 from jaxbandit.numerics.compiling import outermost_jit
 from jaxbandit.numerics.lattice import TooManyStatesError
-from jaxbandit.numerics.precision import narrow
+from jaxbandit.numerics.precision import AnyArray, narrow
 from jaxbandit.recursion import on_counts, on_difference
 from jaxbandit.recursion.commitment import until_certain_commitment
 
@@ -52,9 +53,9 @@ def traced_stages() -> NotExactError:
 class Expectations(NamedTuple):
     """By point: the regret, each arm's pulls, and the chance of ending with a best arm ahead."""
 
-    regret: Any
-    pulls: Any
-    p_best: Any
+    regret: Float[AnyArray, " points"]
+    pulls: Float[AnyArray, "points 2"]
+    p_best: Float[AnyArray, " points"]
 
 
 class Recursion:
@@ -211,8 +212,8 @@ class OnCounts(Recursion):
         share, lead = self._of_arm(0, means)
         return numpy.where(first_worse, share, 1 - share), numpy.where(first_worse, lead, 1 - lead)
 
-    def _of_arm(self, arm: int, means: np.ndarray) -> Any:
-        """[2, points]: an arm's share of the strides' items, and its chance of leading."""
+    def _of_arm(self, arm: int, means: np.ndarray) -> Float[Array, "2 points"]:
+        """An arm's share of the strides' items, and its chance of leading."""
         if arm not in self._given:
             run = self._compiled(on_counts.given_totals, "phases", "arm")
             self._given[arm] = run(self.bound, self.lattice, phases=self._phases, arm=arm)
@@ -222,7 +223,7 @@ class OnCounts(Recursion):
         for points, rates, index in on_counts.rate_products(means):
             order.append(points)
             tables = [
-                on_counts.binomial_table(n, self._padded(p), self._side)
+                on_counts.binomial_table(np.asarray(n), self._padded(p), self._side)
                 for n, p in zip(counts, rates, strict=True)
             ]
             parts.append(numpy.asarray(weigh(self._given[arm], *tables))[:, *index])

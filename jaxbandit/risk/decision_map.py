@@ -7,6 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 import xarray as xr
 from jax import Array
+from numpy.typing import ArrayLike
 
 from jaxbandit.bandits import families, family_named
 from jaxbandit.model.binding import bind, suits
@@ -16,13 +17,20 @@ from jaxbandit.model.schedule import Schedule
 from jaxbandit.model.seen import observe
 from jaxbandit.model.sweep import check_single
 from jaxbandit.model.transition import choose
+from jaxbandit.numerics.precision import AnyArray
 
+# About a figure's resolution, and steps of a hundredth of a standard error.
 _MOST_COUNTS = 100
 _LEADS = np.linspace(-5, 5, 1001, dtype=np.float32)
 
 
 def decision_map(
-    policy: Policy, *, horizon: int, batch_size: Any = 1, family: str | None = None, sd: Any = 1.0
+    policy: Policy,
+    *,
+    horizon: int,
+    batch_size: ArrayLike = 1,
+    family: str | None = None,
+    sd: ArrayLike = 1.0,
 ) -> xr.DataArray:
     """By the arms' counts: the lead, in standard errors, from which the first arm is played.
 
@@ -53,7 +61,7 @@ def decision_map(
         counts, step = state
         errors = problem.sd**2 / counts
 
-        def first_chance(lead: Any) -> Array:
+        def first_chance(lead: AnyArray) -> Array:
             totals = counts * lead * errors / jnp.sqrt(errors.sum()) * jnp.array([1, -1])
             if distribution.binary:
                 totals = jnp.clip(jnp.round(counts / 2 + totals).astype(counts.dtype), 0, counts)

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import xarray as xr
+from numpy.typing import ArrayLike
 
 from jaxbandit.bandits import Bandit
 from jaxbandit.model.results import difference_name
@@ -19,7 +20,7 @@ def evaluate(
     bandit: Bandit,
     *,
     horizon: int,
-    batch_size: Any = 1,
+    batch_size: ArrayLike = 1,
     method: str = "auto",
     **options: Any,
 ) -> xr.Dataset:

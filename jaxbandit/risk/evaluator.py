@@ -4,11 +4,12 @@ import abc
 import dataclasses
 import math
 from collections.abc import Callable
-from typing import Any, ClassVar, NamedTuple, Self, TypeVar
+from typing import ClassVar, NamedTuple, Self, TypeVar
 
 import numpy as np
 import xarray as xr
 from jax import Array
+from jaxtyping import PRNGKeyArray
 
 from jaxbandit.bandits import Bandit
 from jaxbandit.model.binding import BoundPolicy
@@ -57,7 +58,12 @@ class Evaluator(abc.ABC):
 
     @abc.abstractmethod
     def traced_regret(
-        self, policy: Policy, bandit: Bandit, schedule: Schedule, key: Any, smoothing: float
+        self,
+        policy: Policy,
+        bandit: Bandit,
+        schedule: Schedule,
+        key: PRNGKeyArray | None,
+        smoothing: float,
     ) -> Array:
         """The regret as a pure function of the policy, which JAX can differentiate."""
 
@@ -90,14 +96,19 @@ class Exact(Evaluator):
         self._latest: tuple[BoundPolicy, Recursion] | None = None
 
     def estimate(self, sweep: Sweep) -> Estimate:
-        regret = exact.expectations(sweep, self._recursion).regret.reshape(sweep.shape)
+        regret = np.reshape(exact.expectations(sweep, self._recursion).regret, sweep.shape)
         return Estimate(regret, np.zeros_like(regret))
 
     def dataset(self, sweep: Sweep) -> xr.Dataset:
         return exact.dataset(sweep, self._recursion)
 
     def traced_regret(
-        self, policy: Policy, bandit: Bandit, schedule: Schedule, key: Any, smoothing: float
+        self,
+        policy: Policy,
+        bandit: Bandit,
+        schedule: Schedule,
+        key: PRNGKeyArray | None,
+        smoothing: float,
     ) -> Array:
         return traced.by_recursion(policy, bandit, schedule, smoothing)
 
@@ -148,8 +159,14 @@ class Simulation(Evaluator):
         return simulate.dataset(sweep, self.request)
 
     def traced_regret(
-        self, policy: Policy, bandit: Bandit, schedule: Schedule, key: Any, smoothing: float
+        self,
+        policy: Policy,
+        bandit: Bandit,
+        schedule: Schedule,
+        key: PRNGKeyArray | None,
+        smoothing: float,
     ) -> Array:
+        assert key is not None
         return traced.by_simulation(policy, bandit, schedule, smoothing, key, self.replications)
 
     def work(self, sweep: Sweep) -> float:

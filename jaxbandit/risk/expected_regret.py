@@ -1,8 +1,7 @@
 """`expected_regret`: regret as a pure, differentiable function of a policy."""
 
-from typing import Any
-
 from jax import Array
+from numpy.typing import ArrayLike
 
 from jaxbandit.bandits import Bandit, check_bandit
 from jaxbandit.model.policy import Policy
@@ -19,7 +18,7 @@ def expected_regret(
     bandit: Bandit,
     *,
     horizon: int,
-    batch_size: Any = 1,
+    batch_size: ArrayLike = 1,
     key: Array | None = None,
     replications: int | None = None,
     smoothing: float = SMOOTHING,

@@ -1,9 +1,9 @@
 """`risk_curve`: policies side by side, each at its own worst means for every gap."""
 
 import dataclasses
-from typing import Any
 
 import xarray as xr
+from numpy.typing import ArrayLike
 
 from jaxbandit.bandits import ParameterSet
 from jaxbandit.model.schedule import Schedule
@@ -18,7 +18,7 @@ def risk_curve(
     over: ParameterSet,
     *,
     horizon: int,
-    batch_size: Any = 1,
+    batch_size: ArrayLike = 1,
     method: str = "auto",
     replications: int | None = None,
     seed: int = 0,

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import xarray as xr
+from numpy.typing import ArrayLike
 
 from jaxbandit.bandits import Bandit, ParameterSet
 from jaxbandit.model.policy import Policy
@@ -28,7 +29,7 @@ def risk_surface(
     over: ParameterSet,
     *,
     horizon: int,
-    batch_size: Any = 1,
+    batch_size: ArrayLike = 1,
     points: int | None = None,
     method: str = "auto",
     replications: int | None = None,

@@ -30,7 +30,7 @@ def by_recursion(policy: Policy, bandit: Bandit, schedule: Schedule, smoothing: 
 
     def regret(values: Values, _: None) -> Array:
         bound = bind(unchecked_replace(policy, values), bandit, schedule, whole=whole)
-        return recursion_for(bound, pure=True).expectations(bandit.points).regret
+        return jnp.asarray(recursion_for(bound, pure=True).expectations(bandit.points).regret)
 
     if whole and defines(policy, "schedule"):
         own = own_schedule(policy.for_horizon(schedule.horizon), schedule.horizon, whole)

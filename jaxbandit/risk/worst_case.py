@@ -2,9 +2,9 @@
 
 import dataclasses
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from jaxbandit.bandits import ParameterSet
 from jaxbandit.model.policy import Policy
@@ -34,7 +34,7 @@ def worst_case(
     over: ParameterSet,
     *,
     horizon: int,
-    batch_size: Any = 1,
+    batch_size: ArrayLike = 1,
     method: str = "auto",
     replications: int | None = None,
     seed: int = 0,

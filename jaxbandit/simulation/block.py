@@ -19,7 +19,7 @@ from jaxbandit.bandits.rewards import Ledger, Rewards
 from jaxbandit.model import transition
 from jaxbandit.model.binding import BoundPolicy
 from jaxbandit.model.picking import leaders
-from jaxbandit.model.policy import Noise
+from jaxbandit.model.policy import Choice, Noise
 from jaxbandit.model.seen import Seen, observe
 from jaxbandit.model.transition import Stance
 from jaxbandit.numerics import generator, over_arms, samplers
@@ -118,7 +118,7 @@ class Block(NamedTuple):
     def _step(self, step: Array, carry: _StepInFlight) -> _StepInFlight:
         state, schedule = self._count(carry, step - 1), self.bound.problem.schedule
 
-        def choose(seen: Seen, noise: Noise) -> Any:
+        def choose(seen: Seen, noise: Noise) -> Choice:
             return transition.choose(self.bound, seen, noise, in_turn=True)
 
         choice = self._per_lane(choose, state, step, carry.noise)
@@ -141,7 +141,7 @@ class Block(NamedTuple):
         own = state.own
         if self.bound.has_state:
 
-            def update(seen: Seen, arm: Array, totals: Array) -> Any:
+            def update(seen: Seen, arm: Array, totals: Array) -> PyTree:
                 return transition.update(self.bound, seen, Allocation(arm, carry.items), totals)
 
             own = self._per_lane(update, state, step, state.arm, self.rewards.read(entry)[1])
@@ -153,7 +153,7 @@ class Block(NamedTuple):
         problem = self.bound.problem
         items = problem.schedule.items_before(step)
 
-        def one(counts: Array, totals: Array, own: Any, *rest: Any) -> Any:
+        def one(counts: Array, totals: Array, own: PyTree, *rest: Any) -> Any:
             return function(observe(problem, counts, totals, step, own, items), *rest)
 
         return map_lanes(one, *self.rewards.read(state.ledger), state.own, *arguments)

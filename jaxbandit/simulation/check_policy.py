@@ -1,15 +1,14 @@
 """`check_policy`: the contract that every built-in policy meets, for users' own."""
 
-from typing import Any
-
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax import Array
 
 from jaxbandit.bandits import families, family_named
 from jaxbandit.model.binding import BoundPolicy, suits
 from jaxbandit.model.picking import chances
-from jaxbandit.model.policy import Choice, Policy
+from jaxbandit.model.policy import Choice, Noise, Policy
 from jaxbandit.model.schedule import Schedule
 from jaxbandit.model.seen import observe
 from jaxbandit.model.sweep import Sweep, check_single
@@ -61,12 +60,12 @@ def _broken_promise(bound: BoundPolicy) -> str | None:
     steps, _ = problem.schedule.reaching(counts.sum(axis=1))
 
     def choices(totals: np.ndarray) -> Choice:
-        def one(counts: Any, totals: Any, step: Any, noise: Any) -> Choice:
+        def one(counts: Array, totals: Array, step: Array, noise: Noise) -> Choice:
             return choose(
                 bound, observe(problem, counts, totals, step, policy.init(problem)), noise
             )
 
-        def everywhere(counts: Any, totals: Any, steps: Any) -> Choice:
+        def everywhere(counts: Array, totals: Array, steps: Array) -> Choice:
             noise = draw_noise(bound, jnp.zeros(2, jnp.uint32), jnp.arange(_STATES), jnp.int32(0))
             return jax.vmap(one, (0, 0, 0, 1), -1)(counts, totals, steps, noise)
 

@@ -17,6 +17,7 @@ from jaxbandit.simulation.running_stats import RunningStats
 from jaxbandit.utils import files
 
 _KIND, _VERSION = "checkpoint", 2
+# The most work that a kill loses, unless the file is slow to write.
 _SECONDS_BETWEEN = 1.0
 
 

@@ -9,6 +9,7 @@ from typing import Any
 import jax
 import numpy as np
 from jax.experimental import multihost_utils
+from numpy.typing import ArrayLike
 
 from jaxbandit.simulation import layout
 from jaxbandit.simulation.running_stats import RunningStats
@@ -32,7 +33,7 @@ def end_on_sigterm() -> None:
         signal.signal(signal.SIGTERM, signal.SIG_DFL)
 
 
-def gathered(values: Any) -> np.ndarray:
+def gathered(values: ArrayLike) -> np.ndarray:
     """Every process's array of this shape, stacked in float64, however long the slowest takes."""
     values = np.array(values, np.float64)
     if jax.process_count() == 1:

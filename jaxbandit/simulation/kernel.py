@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
-from jaxtyping import Bool, Float, Int, Shaped, UInt32
+from jaxtyping import Bool, Float, Int, PyTree, Shaped, UInt32
 
 from jaxbandit.bandits import Bandit
 from jaxbandit.bandits.rewards import Rewards
@@ -92,7 +92,9 @@ class Records(NamedTuple):
         return self._replace(counts=counts, playing_best=playing)
 
 
-def begin(inputs: KernelInputs, lanes: int, recording: Recording, index: Any = 0) -> LaneState:
+def begin(
+    inputs: KernelInputs, lanes: int, recording: Recording, index: int | Array = 0
+) -> LaneState:
     def one(point: PointInputs) -> LaneState:
         block = point.block(inputs.bound, inputs.key, jnp.arange(lanes, dtype=jnp.int32))
         return block.begin(notes_stop=recording.ends)
@@ -114,7 +116,7 @@ def run_blocks(
     Only a lone block can be resumed. Records are valid for the marks after `start`, up to `stop`.
     """
 
-    def per_point(index: Any, function: Callable[..., Any], state: LaneState) -> Any:
+    def per_point(index: int | Array, function: Callable[..., Any], state: LaneState) -> Any:
         replications = inputs.first[index] + jnp.arange(lanes, dtype=jnp.int32)
 
         def one(point: PointInputs, state: LaneState) -> Any:
@@ -122,7 +124,7 @@ def run_blocks(
 
         return jax.vmap(one)(jax.tree.map(lambda leaf: leaf[index], inputs.points), state)
 
-    def at_time(time: Any) -> Callable[..., dict[str, Array]]:
+    def at_time(time: int | Array) -> Callable[..., dict[str, Array]]:
         def records(block: Block, state: LaneState, best: Array) -> dict[str, Array]:
             counts = {"counts": block.counts_before(state, inputs.overshoot[time])}
             return counts | ({"playing_best": of_arm(best, state.arm)} if recording.playing else {})
@@ -156,7 +158,7 @@ def run_blocks(
     return state, Records(**timed, **final)
 
 
-def _put(records: Any, place: Any, values: Any) -> Any:
+def _put(records: PyTree, place: Any, values: PyTree) -> PyTree:
     return jax.tree.map(lambda record, value: record.at[place].set(value), records, values)
 
 

@@ -34,7 +34,10 @@ CPU = Hardware(block_cells=2**14, widest=2**11, record_cells=2**19, call_work=2*
 
 
 def accelerator(memory: int) -> Hardware:
-    """Wide blocks and unrolled steps, because the host launches every iteration's kernels."""
+    """Wide blocks and unrolled steps, because the host launches every iteration's kernels.
+
+    These sizes are estimates: they have not been timed on a GPU.
+    """
     # Several calls are in flight, each with a few dozen bytes of temporaries per cell and step.
     cells = min(2**23, _power_of_two(memory // 4096))
     return Hardware(cells, cells // 2, record_cells=cells, call_work=cells * 512, unroll=4)
@@ -72,9 +75,11 @@ class Layout(NamedTuple):
     def of(
         cls, hardware: Hardware, points: int, replications: int, arms: int, steps: int, times: int
     ) -> "Layout":
+        # Under 128 lanes the loop's overhead shows; under 32, vector registers go unfilled.
         width = max(128, _power_of_two(min(hardware.widest, hardware.block_cells // arms)))
         width = max(32, min(width, _power_of_two(8 * hardware.record_cells // (arms * times))))
-        # Points in a block share their random draws, which are much of the work.
+        # Points in a block share their random draws, which are much of the work. Up to a
+        # seventh of the points may be padding, which is less than that sharing saves.
         together = max(
             n
             for n in (1, 2, 4, 8, 16)
@@ -84,6 +89,7 @@ class Layout(NamedTuple):
         lanes = min(
             width // max(together, 2), 16 * 4 ** max(0, math.ceil(math.log2(replications / 16) / 2))
         )
+        # With few replications, points fill the block instead, if that still leaves four blocks.
         if points >= 4 * (width // lanes):
             together = width // lanes
         cells = together * lanes * arms

@@ -4,15 +4,18 @@ import math
 import operator
 import warnings
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from jaxtyping import Shaped
 
 from jaxbandit.model.results import difference_name
 from jaxbandit.model.sweep import RESERVED, Sweep
 from jaxbandit.simulation.ends import FIELDS, Ends, OwnStatistics
 from jaxbandit.simulation.request import Request
 from jaxbandit.utils import checks
+
+Limit = float | Shaped[np.ndarray, "..."]
 
 
 class Statistic(NamedTuple):
@@ -30,8 +33,8 @@ class Statistic(NamedTuple):
 
     values: Callable[[Ends], np.ndarray]
     axes: dict[str, int]
-    largest: Any = None
-    span: Any = None
+    largest: Limit | None = None
+    span: Limit | None = None
     is_averaged: bool = True
     is_paired: bool = False
     is_kept: bool = False
@@ -79,7 +82,9 @@ def _curves(sweep: Sweep, request: Request) -> dict[str, Statistic]:
     assert times is not None
     sweep.check_room("the result", len(times), "use fewer points or times")
 
-    def curve(records: str, axes: dict[str, int], largest: Any, span: Any = None) -> Statistic:
+    def curve(
+        records: str, axes: dict[str, int], largest: Limit, span: Limit | None = None
+    ) -> Statistic:
         # The horizon is recorded after the times, if it is not among them.
         axes = {"time": len(times)} | axes
         return Statistic(lambda ends: getattr(ends, records)[:, : len(times)], axes, largest, span)

@@ -64,4 +64,4 @@ def _longest_lapse(job: Job, index: int, points: np.ndarray) -> np.ndarray:
     step = horizon if defines(policy, "schedule") else np.max(job.sweep.schedule.batch_size)
     with np.errstate(divide="ignore"):
         recovery = policy.recovery_time(problem, job.sweep.means(points))
-    return np.broadcast_to(np.minimum(step + recovery, horizon), len(points))
+    return np.broadcast_to(np.minimum(np.add(step, recovery), horizon), len(points))

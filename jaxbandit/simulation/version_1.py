@@ -71,7 +71,8 @@ def migrated(job: Job, header: dict[str, Any], old: dict[str, np.ndarray]) -> di
         "pulls.mean": old["pulls"],
         "p_best.mean": old["p_best"],
     }
-    arrays = old | stats.by_name() | known
+    # Copies, because the last time of a curve may also be the end, and each is updated in place.
+    arrays = old | stats.by_name() | {name: array.copy() for name, array in known.items()}
     # Chunks under way did not note the arm played, so that curve is unknown wherever there are any.
     for chunk, policy, *_ in header["partials"] if times else []:
         counts = old[f"counts_{chunk}_{policy}"]

@@ -2,14 +2,17 @@
 
 import math
 from collections.abc import Sequence
+from types import ModuleType
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jaxtyping import Float
 
 from jaxbandit.model.parameters import DATA, parameters, unchecked_replace
 from jaxbandit.model.policy import Policy
+from jaxbandit.numerics.precision import AnyArray
 from jaxbandit.utils import checks
 
 
@@ -45,7 +48,7 @@ class Coordinates:
             return None
         return policy
 
-    def values(self, point: Any, numpy: Any) -> dict[str, Any]:
+    def values(self, point: Float[AnyArray, " coordinates"], numpy: ModuleType) -> dict[str, Any]:
         values = {}
         for name, where in self.slices.items():
             _, start, declared = self._parameters[name]

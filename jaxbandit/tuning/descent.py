@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 import optax
+from jaxtyping import Float
+from scipy import optimize
 
 from jaxbandit.numerics.compiling import outermost_jit
 from jaxbandit.tuning.coordinates import Coordinates
@@ -13,17 +15,19 @@ from jaxbandit.tuning.coordinates import Coordinates
 class Reading(NamedTuple):
     """The regret at a point; a smooth logarithm of it, which is what descends; and its gradient."""
 
-    point: np.ndarray
+    point: Float[np.ndarray, " coordinates"]
     regret: float
     objective: float
-    gradient: np.ndarray
+    gradient: Float[np.ndarray, " coordinates"]
 
 
 #: The objective sharpens with the second argument, the share of the descent that is done.
 Slope = Callable[[np.ndarray, float], Reading]
 
-# In coordinates such as logarithms a step is a relative change, so one rate suits every policy.
+# In coordinates such as logarithms a step is a relative change, so one rate suits every policy:
+# it starts at a quarter, and ends below what the regret can tell apart.
 _FIRST_RATE, _LAST_RATE = 0.25, 0.002
+# Twenty times a parameter, or a twentieth of it.
 _SCOUTING_REACH = 3.0
 #: The start, and sixteen points around it: at once, or for one parameter four at a time.
 MOST_SCOUTS = 17
@@ -32,8 +36,7 @@ _FLAT = 1e-4
 
 # A short memory, because the gradient turns whenever another peak becomes the highest.
 _ADAM = optax.scale_by_adam(b1=0.7, b2=0.9)
-_LBFGS = optax.scale_by_lbfgs()
-_adam_update, _lbfgs_update = outermost_jit(_ADAM.update), outermost_jit(_LBFGS.update)
+_adam_update = outermost_jit(_ADAM.update)
 
 
 def descend(slope: Slope, space: Coordinates, point: np.ndarray, steps: int) -> list[Reading]:
@@ -51,24 +54,31 @@ def descend(slope: Slope, space: Coordinates, point: np.ndarray, steps: int) -> 
 
 def converge(slope: Slope, space: Coordinates, point: np.ndarray) -> list[Reading]:
     """L-BFGS on an ever sharper objective. Adam crawls in the valleys where two peaks are level."""
-    path = []
+    path: list[Reading] = []
+    # Each objective is about four times as sharp as the last, whose minimum is a good start.
     for done in np.linspace(0, 1, 4):
-        here, state = slope(point, done), _LBFGS.init(point.astype(np.float32))
-        path.append(here)
-        for _ in range(10 + 4 * len(point)):
-            direction, state = _lbfgs_update(
-                here.gradient.astype(np.float32), state, point.astype(np.float32)
-            )
-            step = -np.asarray(direction, np.float64) / max(1, np.abs(direction).max())
-            if -step @ here.gradient < 3e-6:
-                break
-            trials = (point + step / 3**shrunk for shrunk in range(6))
-            readings = (slope(trial, done) for trial in trials if space.policy(trial) is not None)
-            better = next((each for each in readings if each.objective < here.objective), None)
-            if better is None:
-                break
-            here, point = better, better.point
-            path.append(here)
+        path += _minimised(slope, space, path[-1].point if path else point, done)
+    return path
+
+
+def _minimised(slope: Slope, space: Coordinates, start: np.ndarray, done: float) -> list[Reading]:
+    path = [slope(start, done)]
+
+    def objective(point: np.ndarray) -> tuple[float, np.ndarray]:
+        if np.array_equal(point, start):
+            return path[0].objective, path[0].gradient
+        reading = None if space.policy(point) is None else slope(point.copy(), done)
+        if reading is None or np.isinf(reading.objective):
+            # A finite wall, from which the line search can interpolate its way back.
+            return path[0].objective + 1, np.zeros_like(point)
+        if reading.objective < path[-1].objective:
+            path.append(reading)
+        return reading.objective, reading.gradient
+
+    # The gain at which it stops is near float32's rounding; it seldom needs all its evaluations.
+    options = {"ftol": 1e-6, "gtol": _FLAT, "maxfun": 10 + 4 * len(start), "maxls": 6}
+    bounds = optimize.Bounds(start - _SCOUTING_REACH, start + _SCOUTING_REACH)
+    optimize.minimize(objective, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options)
     return path
 
 
@@ -82,6 +92,7 @@ def scout(slope: Slope, space: Coordinates, seed: int) -> list[Reading]:
         points = centre + generator.permuted(np.tile(line, (size, 1)), axis=1).T
         readings += [slope(point, 0) for point in points if space.policy(point) is not None]
         readings.sort(key=lambda reading: reading.objective)
+        # Scout on only if the best point lies at the edge.
         if np.abs(readings[0].point - centre).max() < 0.9 * _SCOUTING_REACH:
             break
     return readings
@@ -95,6 +106,7 @@ def compare_neighbours(
     The distances halve, so one of them lands in each neighbouring step, wherever its edge is.
     """
     best = measure(point)
+    # From about the width over which the gradient was smoothed, down to a tenth of a percent.
     for distance in 0.16 / 2 ** np.arange(8):
         for move in (sign * distance * np.eye(len(point))[i] for i in indices for sign in (1, -1)):
             while (value := measure(point + move)) < best * (1 - 1e-6):

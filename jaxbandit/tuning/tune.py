@@ -3,10 +3,10 @@
 import dataclasses
 import math
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import xarray as xr
+from numpy.typing import ArrayLike
 
 from jaxbandit.bandits import Bandit, ParameterSet
 from jaxbandit.model.policy import Policy
@@ -47,7 +47,7 @@ def tune(
     over: ParameterSet | Bandit,
     *,
     horizon: int,
-    batch_size: Any = 1,
+    batch_size: ArrayLike = 1,
     params: Sequence[str] | str | None = None,
     method: str = "auto",
     replications: int | None = None,
