@@ -1,5 +1,6 @@
 """Running one policy through one chunk of a job, a slice of steps at a time."""
 
+import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -33,17 +34,21 @@ class Chunks:
         self._job, self._layout = job, layout
         self._key = generator.key_of(job.request.seed)
         self._blank_states: dict[Any, Any] = {}
+        # Consecutive chunks mostly differ only in their replications' numbers.
+        self._inputs_from_zero = functools.lru_cache(2 * len(job.policies))(self._new_inputs)
 
     def inputs(self, policy: int, chunk: Chunk) -> KernelInputs:
+        inputs = self._inputs_from_zero(policy, chunk.points, *self._layout.blocks_of(chunk))
+        return inputs._replace(first=inputs.first + np.int32(chunk.replications.start))
+
+    def _new_inputs(self, policy: int, some: range, down: int, across: int) -> KernelInputs:
         job, layout = self._job, self._layout
-        down, across = layout.blocks_of(chunk)
         block = np.arange(layout.room)
-        points = chunk.points.start + block[:, None] // across * layout.points
-        points = np.minimum(points + np.arange(layout.points), chunk.points[-1])
-        bound = job.bound(policy, chunk.points.start)
+        points = some.start + block[:, None] // across * layout.points
+        points = np.minimum(points + np.arange(layout.points), some[-1])
+        bound = job.bound(policy, some.start)
         marks, overshoot = bound.problem.schedule.reaching(job.times)
-        first = chunk.replications.start + block % across * layout.lanes
-        indices = narrow((first, down * across, marks, overshoot))
+        indices = narrow((block % across * layout.lanes, down * across, marks, overshoot))
         return KernelInputs(narrow(bound), self._key, job.point_inputs(policy, points), *indices)
 
     def run(

@@ -93,8 +93,9 @@ class Layout(NamedTuple):
         if points >= 4 * (width // lanes):
             together = width // lanes
         cells = together * lanes * arms
-        # Unused room is still allocated and cleared, and only short runs fill much of it.
-        record_cells = hardware.record_cells // (1 if steps < 256 else 8)
+        # Unused room is still allocated and cleared, and only runs with few steps to a record
+        # fill much of it.
+        record_cells = hardware.record_cells // (1 if steps < 256 * times else 8)
         room = max(1, min(256, record_cells // (cells * times)))
         slice_steps = hardware.call_work // max(cells, 256)
         # A modest job is cut finer, to keep every core busy, but not so fine that calls dominate.
