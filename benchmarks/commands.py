@@ -27,7 +27,7 @@ INTERRUPTED = (
     "compare --means 0.5,0.4 --horizon 2e9",
     "compare --means 0.5,0.4 --replications 2e9 --checkpoint run",
     "surface --horizon 6000 --method exact",
-    "minimax --family gaussian --horizon 300",
+    "minimax --family gaussian --horizon 200",
 )
 _RUN_FOR = 7
 

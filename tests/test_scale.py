@@ -78,7 +78,7 @@ def test_accelerator_blocks_follow_its_memory():
 def test_kernels_lower_for_cuda_with_no_callback_and_no_loop_over_lanes(name):
     policy = (policies_for(0.5, 0.6, 0.1) | TWO_ARMED)[name]
     cases = [(jb.Bernoulli([0.6, 0.5]), 4), (jb.Gaussian([0.6, 0.5]), 1)]
-    for bandit, batch in cases[: 1 if name == "MirrorDescent" else 2]:
+    for bandit, batch in cases[: 1 + ("gaussian" in policy.families)]:
         job = Job(Sweep(policy, bandit, jb.Schedule.of(24 * batch, batch)), Request(10**8, 0))
         chosen = layout.Layout.of(layout.accelerator(2**36), 1, 10**8, 2, 24, 1)
         work = Chunks(job, chosen).inputs(0, layout.Chunk(range(1), range(chosen.lanes)))

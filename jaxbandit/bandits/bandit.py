@@ -192,6 +192,11 @@ def families(built_in: bool = False) -> list[type[Bandit]]:
     return [each for each in _FAMILIES.values() if each.is_built_in() or not built_in]
 
 
+def families_with(needs: tuple[str, ...]) -> tuple[str, ...]:
+    """The names of the families that have all these attributes of `Bandit`."""
+    return tuple(name for name, cls in _FAMILIES.items() if all(getattr(cls, n) for n in needs))
+
+
 def family_named(name: str) -> type[Bandit]:
     checks.one_of("family", name, list(_FAMILIES))
     return _FAMILIES[name]

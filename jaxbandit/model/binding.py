@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import PyTree
 
-from jaxbandit.bandits import Bandit, families
+from jaxbandit.bandits import Bandit, families_with, family_named
 from jaxbandit.model import trees
 from jaxbandit.model.parameters import unchecked_replace
 from jaxbandit.model.policy import Choice, Noise, Outcome, Policy, defines, is_built_in
@@ -163,21 +163,25 @@ def traced_rule(bound: BoundPolicy) -> Rule:
     return Rule(digest(program_digest(one_step, inputs), *wanted, *claims))
 
 
-def suits(policy: Policy, distribution: type[Bandit]) -> bool:
-    """Whether a policy runs on a family."""
-    is_listed = policy.families is None or distribution.family in policy.families
-    return is_listed and all(getattr(distribution, need) for need in policy.needs)
+def usual_families(policy: Policy) -> list[type[Bandit]]:
+    """Those that a policy lists; or else the built-in ones that it runs on, if there are any."""
+    suitable = list(map(family_named, policy.families))
+    built_in = [each for each in suitable if each.is_built_in()]
+    return suitable if _lists_families(policy) or not built_in else built_in
+
+
+def _lists_families(policy: Policy) -> bool:
+    return tuple(policy.families) != families_with(policy.needs)
 
 
 def check_suits(policy: Policy, bandit: Bandit) -> None:
     if not isinstance(policy, Policy):
         raise TypeError(f"policy must be a Policy instance such as UCB(), got {policy!r}")
-    name = type(policy).__name__
-    if not suits(policy, bandit.distribution):
-        fitting = policy.families or [each.family for each in families() if suits(policy, each)]
-        lacking = [need for need in policy.needs if not getattr(bandit, need)]
+    name, lacking = type(policy).__name__, [n for n in policy.needs if not getattr(bandit, n)]
+    if lacking or (_lists_families(policy) and bandit.family not in policy.families):
         raise ValueError(
-            f"{name} needs {' or '.join(fitting).title()} arms, got {bandit.family.title()} arms"
+            f"{name} needs {' or '.join(policy.families).title() or 'other'} arms, got "
+            f"{bandit.family.title()} arms"
             + "".join(f", whose family has no `{need}`" for need in lacking[:1])
         )
     if policy.two_arms_only and bandit.arms != 2:

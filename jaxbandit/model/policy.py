@@ -10,6 +10,7 @@ from jax import Array
 from jaxtyping import Float, Int, PyTree, Shaped
 from numpy.typing import ArrayLike
 
+from jaxbandit.bandits import families_with
 from jaxbandit.model import subclassing, trees
 from jaxbandit.model.param import checked, declaration
 from jaxbandit.model.parameters import checked_replace
@@ -51,6 +52,13 @@ class Outcome(NamedTuple):
     total: Shaped[Array, ""]
 
 
+class _FamiliesThatSuit:
+    """Worked out when it is read, because users may define more families at any time."""
+
+    def __get__(self, policy: "Policy | None", cls: "type[Policy]") -> tuple[str, ...]:
+        return families_with((policy or cls).needs)
+
+
 @dataclass_transform(frozen_default=True)
 class Policy(trees.Tree):
     """Base class of all policies. A subclass becomes a frozen dataclass and a JAX pytree.
@@ -67,8 +75,8 @@ class Policy(trees.Tree):
     #: The scores are `seen.lag`, and the rule commits only when the counts are equal.
     alternates: ClassVar[bool] = False
     two_arms_only: ClassVar[bool] = False
-    #: The names of the families that it runs on; None for any.
-    families: ClassVar[tuple[str, ...] | None] = None
+    #: The names of the families that it runs on. By default, all that have what it `needs`.
+    families: ClassVar[tuple[str, ...]] = _FamiliesThatSuit()  # type: ignore[assignment]
     #: What the rule asks of a family, as names of `Bandit`'s attributes, such as "divergence".
     needs: ClassVar[tuple[str, ...]] = ()
 

@@ -9,8 +9,8 @@ import xarray as xr
 from jax import Array
 from numpy.typing import ArrayLike
 
-from jaxbandit.bandits import families, family_named
-from jaxbandit.model.binding import bind, suits
+from jaxbandit.bandits import family_named
+from jaxbandit.model.binding import bind, usual_families
 from jaxbandit.model.picking import chances
 from jaxbandit.model.policy import Policy
 from jaxbandit.model.schedule import Schedule
@@ -37,8 +37,7 @@ def decision_map(
     For a randomised rule it is the mean of that lead, and rates of success are near 1/2.
     """
     check_single(policy, "boundary")
-    suitable = [each for each in families(built_in=True) if suits(policy, each)] or families()
-    distribution = family_named(family) if family else suitable[-1]
+    distribution = family_named(family) if family else usual_families(policy)[-1]
     bound = bind(policy, distribution.example(2, sd), Schedule.of(horizon, batch_size))
     if bound.has_noise or bound.has_state:
         raise ValueError(

@@ -5,8 +5,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxbandit.bandits import families, family_named
-from jaxbandit.model.binding import BoundPolicy, suits
+from jaxbandit.model.binding import BoundPolicy, usual_families
 from jaxbandit.model.picking import chances
 from jaxbandit.model.policy import Choice, Noise, Policy
 from jaxbandit.model.schedule import Schedule
@@ -30,9 +29,7 @@ def check_policy(policy: Policy, *, horizon: int = 60, arms: int | None = None) 
     """
     check_single(policy, "check_policy")
     arms = checks.whole("arms", arms or (2 if policy.two_arms_only else 3), low=2)
-    listed = map(family_named, policy.families or ())
-    suitable = [each for each in families(built_in=True) if suits(policy, each)]
-    for distribution in [*listed] or suitable or families()[-1:]:
+    for distribution in usual_families(policy):
         means = np.linspace(0.7, 0.3, arms)
         points = [means, means[::-1], np.ones(arms), np.eye(arms)[0]]
         bandit = distribution.example(arms, distribution.fixed_sd or 0.5).with_means(points)
