@@ -12,7 +12,7 @@ from jaxbandit.model.policy import Policy
 from jaxbandit.model.regret import regret_unit
 from jaxbandit.model.schedule import Schedule
 from jaxbandit.risk.evaluator import Exact
-from jaxbandit.risk.search import Search, Territory
+from jaxbandit.risk.search import Search, SearchProblem
 from jaxbandit.utils import checks
 
 # The solvers see regret on a grid, and the true worst case is higher by up to about this share.
@@ -74,7 +74,7 @@ def minimax(
 def solved(over: ParameterSet, schedule: Schedule, tolerance: float) -> Minimax:
     solve = _SOLVERS[over.family]
     lower, policy, prior = solve(over, schedule, max(tolerance - _BETWEEN_POINTS, tolerance / 2))
-    upper = Search(Territory(policy, over, schedule), Exact()).peak().regret
+    upper = Search(SearchProblem(policy, over, schedule), Exact()).peak().regret
     # Where the bounds meet, rounding could put them the wrong way round.
     lower = min(lower, upper) if lower < upper * (1 + 1e-4) else lower
     unit = regret_unit(over.sd, schedule.horizon)

@@ -1,7 +1,7 @@
-"""A frozen dataclass as a JAX pytree: which of its values are data, and which are settings.
+"""A frozen dataclass as a JAX pytree: which of its values are data, and which are static.
 
 Data are floats, arrays and other such dataclasses, alone or within dicts, lists, tuples and
-modules. They are traced, so a new value compiles nothing. Everything else is a setting: it is part
+modules. They are traced, so a new value compiles nothing. Everything else is static: it is part
 of the pytree's structure, and must be hashable.
 """
 
@@ -34,13 +34,13 @@ AnyTree = TypeVar("AnyTree", bound=Tree)
 
 
 class _Mixed(NamedTuple):
-    """A container that holds both data and settings."""
+    """A container that holds both data and static values."""
 
     structure: Any
     is_data: tuple[bool, ...]
 
 
-#: True for a field that is all data, and False for a setting.
+#: True for a field that is all data, and False for a static one.
 _Role = bool | _Mixed
 
 
@@ -89,9 +89,9 @@ def rebuilt(tree: AnyTree, changes: dict[str, Any]) -> AnyTree:
 
 
 def for_evaluation(tree: AnyTree) -> AnyTree:
-    """A copy whose whole numbers and tuples of floats are settings, so that Python can use them.
+    """A copy whose whole numbers and tuples of floats are static, so that Python can use them.
 
-    To `jax.grad` they are leaves, since a setting would come back as its own gradient.
+    To `jax.grad` they are leaves, since a static value would come back as its own gradient.
     """
     values = {
         name: jax.tree.map(lambda x: for_evaluation(x) if is_tree(x) else x, value, is_leaf=is_tree)
@@ -151,23 +151,23 @@ def _flatten(tree: Tree) -> tuple[list[tuple[Any, Any]], Any]:
     children, layout, roles = [], [], _roles(tree, fixed=False)
     for name, value in fields(tree).items():
         role, key = roles[name], jax.tree_util.GetAttrKey(name)
-        settings = None if role else value
+        static = None if role else value
         if isinstance(role, _Mixed):
             leaves = list(zip(role.structure.flatten_up_to(value), role.is_data, strict=True))
-            settings = tuple(leaf for leaf, is_data in leaves if not is_data)
+            static = tuple(leaf for leaf, is_data in leaves if not is_data)
             value = tuple(leaf for leaf, is_data in leaves if is_data)
         if role:
             children.append((key, value))
-        layout.append((name, role, settings))
+        layout.append((name, role, static))
     return children, tuple(layout)
 
 
 def _unflatten(cls: type[Tree], layout: Any, children: Any) -> Tree:
     tree, children = object.__new__(cls), iter(children)
-    for name, role, settings in layout:
-        value = next(children) if role else settings
+    for name, role, static in layout:
+        value = next(children) if role else static
         if isinstance(role, _Mixed):
-            sources = iter(settings), iter(value)
+            sources = iter(static), iter(value)
             value = role.structure.unflatten(next(sources[is_data]) for is_data in role.is_data)
         vars(tree)[name] = value
     vars(tree)["_roles"] = {name: role for name, role, _ in layout}

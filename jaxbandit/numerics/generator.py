@@ -13,6 +13,7 @@ from jax import Array
 ROUNDS = 13
 #: Streams below this are for policies' noise, and the rest for bandits.
 SAMPLER_STREAM = 2**31
+# Threefry's own constants.
 _ROTATIONS = (13, 15, 26, 6, 17, 29, 16, 24)
 _PARITY = np.uint32(0x1BD11BDA)
 # A stream's number is hashed into the key by this multiplier, 2^32 over the golden ratio. The step

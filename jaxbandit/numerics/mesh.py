@@ -27,6 +27,7 @@ _TO_POWERS = np.linalg.inv(np.vander(_LOBATTO_NODES, increasing=True))
 _REACH = 6.5
 #: A kernel wider than this many half-panels is smooth enough for quadrature.
 _WIDE = 1.3
+# A vector register of probes, so each round narrows a bracket fifteenfold for one evaluation.
 _PROBES = 16
 
 

@@ -13,7 +13,7 @@ from jaxbandit.model.schedule import Schedule
 from jaxbandit.planning.experiment import Experiment
 from jaxbandit.policies.committing import ExploreThenCommit
 from jaxbandit.risk.evaluator import Simulation
-from jaxbandit.risk.search import Territory
+from jaxbandit.risk.search import SearchProblem
 from jaxbandit.risk.worst_case import worst_in
 
 # One item at a time, the scaled minimax regret tends to this for scaled gaps past the second
@@ -27,8 +27,8 @@ def alternative_losses(experiment: Experiment, seed: int) -> dict[str, float]:
     items, approximation = experiment.items, experiment.approximation
 
     def loss(policy: Policy, batch_size: ArrayLike = 1) -> float:
-        territory = Territory(policy, experiment.possible, Schedule.of(items, batch_size))
-        return worst_in(territory, "auto", Simulation.of(_COMPARISON_REPLICATIONS, seed)).regret
+        problem = SearchProblem(policy, experiment.possible, Schedule.of(items, batch_size))
+        return worst_in(problem, "auto", Simulation.of(_COMPARISON_REPLICATIONS, seed)).regret
 
     def in_equal_batches(count: int, tolerance: float) -> Minimax:
         ends = np.unique(np.minimum(np.arange(count + 1) * math.ceil(items / count), items))

@@ -14,7 +14,7 @@ from jaxbandit.planning.plan_file import Plan
 from jaxbandit.policies.batched import Adaptive
 from jaxbandit.risk.evaluate import evaluated
 from jaxbandit.risk.evaluator import Simulation
-from jaxbandit.risk.search import Territory
+from jaxbandit.risk.search import SearchProblem
 from jaxbandit.risk.worst_case import worst_in
 from jaxbandit.tuning import tune
 from jaxbandit.utils import checks
@@ -54,15 +54,15 @@ def plan(
     with progress_bar("planning"), threads() as pool:
         comparing = pool.submit(alternative_losses, experiment, seed)
         policy = designed(experiment, usual_looks(experiment), seed)
-        territory = Territory(policy, experiment.possible, Schedule.of(items))
-        worst = worst_in(territory, "auto", territory.simulation(None, seed))
+        problem = SearchProblem(policy, experiment.possible, Schedule.of(items))
+        worst = worst_in(problem, "auto", problem.simulation(None, seed))
         alternatives = comparing.result()
 
-    bound = territory.sweep.bound(0, 0)
+    bound = problem.sweep.bound(0, 0)
     starts, screening = np.asarray(bound.problem.schedule.starts), 2 * bound.problem.schedule.looks
     batches = [size for size in np.diff(starts[screening:]).tolist() if size]
     limits = np.asarray(bound.prepared.limit, np.float64).round(4) + 0.0
-    examples = _losses(territory.sweep.on(experiment.typical(_example_gaps(experiment))), seed)
+    examples = _losses(problem.sweep.on(experiment.typical(_example_gaps(experiment))), seed)
     return Plan(
         experiment=experiment,
         policy=policy,
@@ -102,7 +102,8 @@ def _losses(sweep: Sweep, seed: int) -> xr.Dataset:
 def usual_looks(experiment: Experiment) -> int:
     """How many stages screen: about one for each fivefold range of gaps, if there are enough.
 
-    tools/check_defaults.py measures what this rule loses against one look more or fewer.
+    It is a rule of thumb. In the cases of tools/check_defaults.py, no neighbouring number of looks
+    loses 0.3% less.
     """
     stages = _usable_stages(experiment)
     looks = 0.6 * math.log(experiment.scaled_gap) + 1 / stages

@@ -15,6 +15,7 @@ from jaxbandit.policies.batched import Adaptive
 from jaxbandit.utils import checks, files
 
 _KIND, _VERSION = "plan", 1
+# A plan of 50 stages is a few percent of this, so a larger file is something else.
 _LARGEST_FILE = 1_000_000
 
 

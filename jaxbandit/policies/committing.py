@@ -57,5 +57,5 @@ def _lead(seen: Seen) -> Array:
 
 
 def _alternate(seen: Seen, commit: Array) -> Choice:
-    level = seen.counts.max() == seen.counts.min()
-    return Choice(seen.lag, jnp.where(level, commit, -jnp.inf))
+    are_equal = seen.counts.max() == seen.counts.min()
+    return Choice(seen.lag, jnp.where(are_equal, commit, -jnp.inf))

@@ -24,16 +24,16 @@ def until_certain_commitment(bound: BoundPolicy) -> Schedule | None:
         return None
     steps = np.arange(min(int(schedule.steps), 2 * _MOST_ITEMS + 1))
     starts = np.asarray(schedule.items_before(steps))
-    counts, level = [0, 0], []
+    counts, equal = [0, 0], []
     for step, size in enumerate(np.diff(starts).tolist(), start=1):
         counts[counts[1] < counts[0]] += size
         if counts[0] == counts[1] <= _MOST_ITEMS:
-            level.append((step, counts[0]))
-    if not level:
+            equal.append((step, counts[0]))
+    if not equal:
         return None
     # Equal totals are the hardest case for any sensible rule, and quick to try at every step.
-    at, each = np.array(level, np.int32).T
-    for step, count in np.array(level)[np.asarray(_commits(bound, at, each, each // 2, each // 2))]:
+    at, each = np.array(equal, np.int32).T
+    for step, count in np.array(equal)[np.asarray(_commits(bound, at, each, each // 2, each // 2))]:
         first, second = np.ogrid[: count + 1, : count + 1]
         if _commits(bound, step, count, first, second).all():
             return Schedule.of(2 * count + 1, np.diff(np.r_[starts[: step + 1], 2 * count + 1]))

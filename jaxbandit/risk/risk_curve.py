@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from jaxbandit.bandits import ParameterSet
 from jaxbandit.model.schedule import Schedule
 from jaxbandit.model.sweep import Policies, check_single, labelled_policies
-from jaxbandit.risk.search import Search, Territory
+from jaxbandit.risk.search import Search, SearchProblem
 from jaxbandit.risk.worst_case import worst_found
 from jaxbandit.utils.progress import progress_bar
 
@@ -35,10 +35,10 @@ def risk_curve(
     for each in policies:
         check_single(each, "risk_curve")
     # Every policy is vetted before any is run.
-    territories = [Territory(each, over, Schedule.of(horizon, batch_size)) for each in policies]
-    simulations = [each.simulation(replications, seed) for each in territories]
+    problems = [SearchProblem(each, over, Schedule.of(horizon, batch_size)) for each in policies]
+    simulations = [each.simulation(replications, seed) for each in problems]
     with progress_bar("searching"):
-        pairs = zip(territories, simulations, strict=True)
+        pairs = zip(problems, simulations, strict=True)
         curves = [each.searched(_curve, method, simulation) for each, simulation in pairs]
     if labels is None:
         return curves[0]

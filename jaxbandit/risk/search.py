@@ -31,7 +31,7 @@ class Peak(NamedTuple):
     regret_se: float
 
 
-class Territory:
+class SearchProblem:
     """A policy on a parameter set, checked and bound once for all searches of it."""
 
     def __init__(self, policy: Policy, over: ParameterSet, schedule: Schedule) -> None:
@@ -56,10 +56,10 @@ class Territory:
 
 
 class Search:
-    """One evaluator's search of a territory. Positions are those of `Coverage`."""
+    """One evaluator's search of a problem. Positions are those of `Coverage`."""
 
-    def __init__(self, territory: Territory, evaluator: Evaluator) -> None:
-        self.coverage, self.sweep, self.evaluator = territory.coverage, territory.sweep, evaluator
+    def __init__(self, problem: SearchProblem, evaluator: Evaluator) -> None:
+        self.coverage, self.sweep, self.evaluator = problem.coverage, problem.sweep, evaluator
         self._effort = effort.BY_METHOD[evaluator.method]
         self._survey = functools.cache(self._surveyed)
 

@@ -12,7 +12,7 @@ from jaxbandit.model.regret import regret_unit
 from jaxbandit.model.schedule import Schedule
 from jaxbandit.model.sweep import check_single
 from jaxbandit.risk.evaluator import Simulation
-from jaxbandit.risk.search import Search, Territory
+from jaxbandit.risk.search import Search, SearchProblem
 from jaxbandit.utils.progress import progress_bar
 
 
@@ -51,13 +51,13 @@ def worst_case(
     if isinstance(policy, Mapping):
         raise TypeError("worst_case takes one policy; risk_curve compares a dict of them")
     check_single(policy, "worst_case")
-    territory = Territory(policy, over, Schedule.of(horizon, batch_size))
-    return worst_in(territory, method, territory.simulation(replications, seed))
+    problem = SearchProblem(policy, over, Schedule.of(horizon, batch_size))
+    return worst_in(problem, method, problem.simulation(replications, seed))
 
 
-def worst_in(territory: Territory, method: str, simulation: Simulation) -> WorstCase:
+def worst_in(problem: SearchProblem, method: str, simulation: Simulation) -> WorstCase:
     with progress_bar("searching"):
-        return territory.searched(worst_found, method, simulation)
+        return problem.searched(worst_found, method, simulation)
 
 
 def worst_found(search: Search) -> WorstCase:

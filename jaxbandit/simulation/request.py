@@ -14,6 +14,7 @@ from jaxbandit.utils.files import PathLike
 DEFAULT_REPLICATIONS = 10_000
 #: The most replications of a run to a precision: a few minutes, for a horizon of 1000.
 DEFAULT_CAP = 100_000_000
+# More than a figure can show, and each time ends the compiled loop's run of steps.
 MOST_TIMES = 10_000
 
 _OUTPUTS = "times", "quantiles", "trajectories", "statistics", "keep"

@@ -73,7 +73,7 @@ def _replay(job: Job, policy: int, point: int, paths: _Paths) -> None:
     """Fill in one point's paths, a slice at a time, so that nothing is held twice."""
     bound, points = narrow(job.bound(policy, point)), job.point_inputs(policy, np.array(point))
     sizes, count = bound.problem.schedule.sizes(), len(paths.arm)
-    gaps, level = job.sweep.gaps(point), offset(bound, job.sweep.means(point))
+    gaps, centre = job.sweep.gaps(point), offset(bound, job.sweep.means(point))
     key = generator.key_of(job.request.seed)
     replications = np.arange(16 * math.ceil(count / 16), dtype=np.int32)
     state = _begin(bound, points, key, replications)
@@ -84,7 +84,7 @@ def _replay(job: Job, policy: int, point: int, paths: _Paths) -> None:
         arm, reward = (np.asarray(array)[: len(items), :count].T for array in recorded)
         # Each step is a one-armed problem of its own, with the gap of the arm played.
         lost = regret_of(gaps[arm][..., None], items[:, None, None])[..., 0]
-        values = arm, items, reward + items * level, lost
+        values = arm, items, reward + items * centre, lost
         for whole, part in zip(paths, values, strict=True):
             whole[:, start : start + len(items)] = part
     np.cumsum(paths.regret, axis=-1, out=paths.regret)

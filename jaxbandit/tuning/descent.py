@@ -12,7 +12,7 @@ from jaxbandit.numerics.compiling import outermost_jit
 from jaxbandit.tuning.coordinates import Coordinates
 
 
-class Reading(NamedTuple):
+class Iterate(NamedTuple):
     """The regret at a point; a smooth logarithm of it, which is what descends; and its gradient."""
 
     point: Float[np.ndarray, " coordinates"]
@@ -22,7 +22,7 @@ class Reading(NamedTuple):
 
 
 #: The objective sharpens with the second argument, the share of the descent that is done.
-Slope = Callable[[np.ndarray, float], Reading]
+Slope = Callable[[np.ndarray, float], Iterate]
 
 # In coordinates such as logarithms a step is a relative change, so one rate suits every policy:
 # it starts at a quarter, and ends below what the regret can tell apart.
@@ -39,7 +39,7 @@ _ADAM = optax.scale_by_adam(b1=0.7, b2=0.9)
 _adam_update = outermost_jit(_ADAM.update)
 
 
-def descend(slope: Slope, space: Coordinates, point: np.ndarray, steps: int) -> list[Reading]:
+def descend(slope: Slope, space: Coordinates, point: np.ndarray, steps: int) -> list[Iterate]:
     """Adam with a falling rate. It stops early on a plateau."""
     state, path = _ADAM.init(point.astype(np.float32)), []
     for done in np.linspace(0, 1, steps):
@@ -52,28 +52,28 @@ def descend(slope: Slope, space: Coordinates, point: np.ndarray, steps: int) -> 
     return path
 
 
-def converge(slope: Slope, space: Coordinates, point: np.ndarray) -> list[Reading]:
+def converge(slope: Slope, space: Coordinates, point: np.ndarray) -> list[Iterate]:
     """L-BFGS on an ever sharper objective. Adam crawls in the valleys where two peaks are level."""
-    path: list[Reading] = []
+    path: list[Iterate] = []
     # Each objective is about four times as sharp as the last, whose minimum is a good start.
     for done in np.linspace(0, 1, 4):
         path += _minimised(slope, space, path[-1].point if path else point, done)
     return path
 
 
-def _minimised(slope: Slope, space: Coordinates, start: np.ndarray, done: float) -> list[Reading]:
+def _minimised(slope: Slope, space: Coordinates, start: np.ndarray, done: float) -> list[Iterate]:
     path = [slope(start, done)]
 
     def objective(point: np.ndarray) -> tuple[float, np.ndarray]:
         if np.array_equal(point, start):
             return path[0].objective, path[0].gradient
-        reading = None if space.policy(point) is None else slope(point.copy(), done)
-        if reading is None or np.isinf(reading.objective):
+        iterate = None if space.policy(point) is None else slope(point.copy(), done)
+        if iterate is None or np.isinf(iterate.objective):
             # A finite wall, from which the line search can interpolate its way back.
             return path[0].objective + 1, np.zeros_like(point)
-        if reading.objective < path[-1].objective:
-            path.append(reading)
-        return reading.objective, reading.gradient
+        if iterate.objective < path[-1].objective:
+            path.append(iterate)
+        return iterate.objective, iterate.gradient
 
     # The gain at which it stops is near float32's rounding; it seldom needs all its evaluations.
     options = {"ftol": 1e-6, "gtol": _FLAT, "maxfun": 10 + 4 * len(start), "maxls": 6}
@@ -82,20 +82,20 @@ def _minimised(slope: Slope, space: Coordinates, start: np.ndarray, done: float)
     return path
 
 
-def scout(slope: Slope, space: Coordinates, seed: int) -> list[Reading]:
+def scout(slope: Slope, space: Coordinates, seed: int) -> list[Iterate]:
     """Valid points spread around the start, the best first. A start may lie on a plateau."""
     generator, size = np.random.default_rng(seed), len(space.start)
     line = np.linspace(-_SCOUTING_REACH, _SCOUTING_REACH, 4 if size == 1 else 16)
-    readings = [slope(space.start, 0)]
+    iterates = [slope(space.start, 0)]
     for _ in range(4 if size == 1 else 1):
-        centre = readings[0].point
+        centre = iterates[0].point
         points = centre + generator.permuted(np.tile(line, (size, 1)), axis=1).T
-        readings += [slope(point, 0) for point in points if space.policy(point) is not None]
-        readings.sort(key=lambda reading: reading.objective)
+        iterates += [slope(point, 0) for point in points if space.policy(point) is not None]
+        iterates.sort(key=lambda iterate: iterate.objective)
         # Scout on only if the best point lies at the edge.
-        if np.abs(readings[0].point - centre).max() < 0.9 * _SCOUTING_REACH:
+        if np.abs(iterates[0].point - centre).max() < 0.9 * _SCOUTING_REACH:
             break
-    return readings
+    return iterates
 
 
 def compare_neighbours(

@@ -15,7 +15,7 @@ from jaxbandit.model.policy import Policy
 from jaxbandit.model.schedule import Schedule
 from jaxbandit.model.sweep import Sweep
 from jaxbandit.risk.evaluator import Estimate, Evaluator
-from jaxbandit.risk.search import Peak, Search, Territory
+from jaxbandit.risk.search import Peak, Search, SearchProblem
 
 # The draws on which policies are compared, so that the final estimate does not reuse their luck.
 _COMPARISON_SALT = 2**62
@@ -97,7 +97,7 @@ class MeanRegret(Objective):
 
 
 class WorstRegret(Objective):
-    def __init__(self, start: Territory, evaluator: Evaluator) -> None:
+    def __init__(self, start: SearchProblem, evaluator: Evaluator) -> None:
         super().__init__(start.sweep.schedule, evaluator)
         self._start, self._precision = start, _PRECISION[evaluator.method]
         # A policy is measured, tracked and checked in turn, all from one search.
@@ -126,10 +126,10 @@ class WorstRegret(Objective):
         return self._search(policy).sweep.on(bandit)
 
     def _new_search(self, policy: Policy) -> Search:
-        territory, over = self._start, self._start.coverage.over
-        if policy is not territory.sweep.policies[0]:
-            territory = Territory(policy, over, self.schedule)
-        return Search(territory, self._comparing)
+        problem, over = self._start, self._start.coverage.over
+        if policy is not problem.sweep.policies[0]:
+            problem = SearchProblem(policy, over, self.schedule)
+        return Search(problem, self._comparing)
 
 
 def objective_for(
@@ -139,8 +139,8 @@ def objective_for(
     if isinstance(over, Bandit):
         sweep = Sweep(policy, over, schedule)
         return sweep, functools.partial(MeanRegret, sweep)
-    territory = Territory(policy, over, schedule)
-    return territory.sweep, functools.partial(WorstRegret, territory)
+    problem = SearchProblem(policy, over, schedule)
+    return problem.sweep, functools.partial(WorstRegret, problem)
 
 
 def _spread_over(bandit: Bandit, evaluator: Evaluator) -> Evaluator:

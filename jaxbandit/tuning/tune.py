@@ -16,7 +16,7 @@ from jaxbandit.model.sweep import check_single, following
 from jaxbandit.risk.effort import default_replications
 from jaxbandit.risk.evaluator import Evaluator, Exact, Simulation, with_evaluator
 from jaxbandit.tuning.coordinates import Coordinates
-from jaxbandit.tuning.descent import Reading
+from jaxbandit.tuning.descent import Iterate
 from jaxbandit.tuning.objectives import objective_for
 from jaxbandit.tuning.tuners import TUNERS
 from jaxbandit.utils import checks
@@ -96,9 +96,9 @@ def tuned(
         return with_evaluator(task, method, simulation, work)
 
 
-def _history(space: Coordinates, path: list[Reading]) -> xr.Dataset:
-    steps = [space.values(reading.point, np) for reading in path]
-    history = xr.Dataset({"regret": ("step", [reading.regret for reading in path])})
+def _history(space: Coordinates, path: list[Iterate]) -> xr.Dataset:
+    steps = [space.values(iterate.point, np) for iterate in path]
+    history = xr.Dataset({"regret": ("step", [iterate.regret for iterate in path])})
     for name in space.slices:
         values = np.array([step[name] for step in steps])
         later = (f"{name}_index_{axis}" for axis in range(2, values.ndim))

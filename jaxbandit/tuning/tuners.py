@@ -20,7 +20,7 @@ from jaxbandit.risk.search import Peak
 from jaxbandit.risk.traced import smooth_params
 from jaxbandit.tuning import descent
 from jaxbandit.tuning.coordinates import Coordinates
-from jaxbandit.tuning.descent import Reading, Slope
+from jaxbandit.tuning.descent import Iterate, Slope
 from jaxbandit.tuning.objectives import Objective
 from jaxbandit.utils.progress import progress_bar
 from jaxbandit.utils.threads import threads
@@ -35,7 +35,7 @@ class Tuner(abc.ABC):
     """What is the same for both evaluators.
 
     Attributes:
-        path: The readings of the latest descent.
+        path: The iterates of the latest descent.
         evaluations: The gradients taken so far.
     """
 
@@ -46,7 +46,7 @@ class Tuner(abc.ABC):
 
     def __init__(self, policy: Policy, objective: Objective, space: Coordinates, seed: int) -> None:
         self._given, self._objective, self._space, self._seed = policy, objective, space, seed
-        self.path: list[Reading] = []
+        self.path: list[Iterate] = []
         self.evaluations = 0
 
     def run(self) -> tuple[Policy, Peak]:
@@ -55,7 +55,7 @@ class Tuner(abc.ABC):
         tracked = objective.tracked(self._given, earlier=None)
         for _ in range(_MOST_ROUNDS):
             self.path = self._explore(self._slope(tracked), tracked)
-            usable = [reading for reading in self.path if reading.regret < np.inf]
+            usable = [iterate for iterate in self.path if iterate.regret < np.inf]
             policy = self._space.policy(self._settled(usable[-1].point, tracked))
             assert policy is not None
             measured = objective.measure(policy)
@@ -66,7 +66,7 @@ class Tuner(abc.ABC):
             tracked = objective.tracked(policy, earlier=tracked)
         return best_policy, objective.confirmed(best_policy, best)
 
-    def _explore(self, slope: Slope, tracked: Bandit) -> list[Reading]:
+    def _explore(self, slope: Slope, tracked: Bandit) -> list[Iterate]:
         """One descent, from the best scout.
 
         Gradients by differences cost two evaluations a parameter and are already smoothed, so
@@ -76,10 +76,10 @@ class Tuner(abc.ABC):
         space, steps = self._space, self._steps + 10 * min(len(self._space.start), 5)
         with progress_bar("descending", steps + descent.MOST_SCOUTS + 1) as meter:
 
-            def counted(point: np.ndarray, done: float) -> Reading:
-                reading = slope(point, done)
+            def counted(point: np.ndarray, done: float) -> Iterate:
+                iterate = slope(point, done)
                 meter.advance()
-                return reading
+                return iterate
 
             start = descent.scout(counted, space, self._seed)[0].point
             return [counted(space.start, 0), *descent.descend(counted, space, start, steps)]
@@ -98,7 +98,7 @@ class Tuner(abc.ABC):
         function = jax.value_and_grad(smoothed, has_aux=True)
         gradient = outermost_jit(function, recursion=not evaluator.replications)
 
-        def slope(point: np.ndarray, done: float) -> Reading:
+        def slope(point: np.ndarray, done: float) -> Iterate:
             self.evaluations += 1
             arguments = point.astype(np.float32), np.float32(done)
             parts = self._parts(lambda key: jax.device_get(gradient(*arguments, key)), done)
@@ -106,11 +106,11 @@ class Tuner(abc.ABC):
                 lambda *each: np.mean(each, 0, np.float64), *parts
             )
             if np.isfinite([regret, *direction]).all():
-                return Reading(point, float(regret), float(value), direction)
+                return Iterate(point, float(regret), float(value), direction)
             if point is self._space.start:
                 raise self._failure()
             # A scout may stray where the policy breaks down.
-            return Reading(point, np.inf, np.inf, np.zeros_like(point))
+            return Iterate(point, np.inf, np.inf, np.zeros_like(point))
 
         return slope
 
@@ -138,12 +138,12 @@ class ExactTuner(Tuner):
         smooth, slices = smooth_params(self._given, tracked), self._space.slices
         return [i for name, at in slices.items() if name not in smooth for i in np.r_[at]]
 
-    def _explore(self, slope: Slope, tracked: Bandit) -> list[Reading]:
+    def _explore(self, slope: Slope, tracked: Bandit) -> list[Iterate]:
         """Short descents from the start and from the best scouts; the best one goes on."""
         if self._rough(tracked):
             return super()._explore(slope, tracked)
         space = self._space
-        scouts = [reading.point for reading in descent.scout(slope, space, self._seed)]
+        scouts = [iterate.point for iterate in descent.scout(slope, space, self._seed)]
         others = [point for point in scouts if point is not space.start]
         # With more parameters there are more valleys; three scouts have found the best in all
         # the tests' cases.

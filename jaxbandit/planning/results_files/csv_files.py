@@ -15,7 +15,9 @@ from jaxbandit.planning.results_files import numerals
 from jaxbandit.planning.results_files.tables import Table
 from jaxbandit.utils.files import PathLike
 
+# The whole file is held in memory.
 LARGEST_FILE = 2_000_000_000
+# Lines; enough for the title and notes that an export puts above its header.
 _HEADER_WITHIN = 30
 _SAMPLE_ROWS = 2000
 

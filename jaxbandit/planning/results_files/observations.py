@@ -10,6 +10,7 @@ from jaxbandit.planning.results_files.csv_files import read_table
 from jaxbandit.planning.results_files.tables import Table
 from jaxbandit.utils import checks
 
+# A larger one is surely a date or an item count in the wrong column.
 LARGEST_STAGE_NUMBER = 1000
 
 
