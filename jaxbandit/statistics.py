@@ -54,6 +54,7 @@ def stopped_at(end: End) -> Int[Array, ""]:
 
 def regret_above(limit: float) -> Callable[[End], Bool[Array, ""]]:
     """Whether the regret is over `limit`. Its mean is the chance of such a loss."""
+    _check_called("regret_above", limit)
     limit = checks.real("limit", limit)
     return lambda end: end.regret > limit
 
@@ -70,6 +71,7 @@ def wald_test(
     Args:
         two_sided: Reject for a difference either way.
     """
+    _check_called("wald_test", alpha)
     alpha = checks.real("alpha", alpha, checks.Range(0, 1, False, False))
     arm, control = checks.whole("arm", arm, low=0), checks.whole("control", control, low=0)
     if arm == control:
@@ -84,3 +86,8 @@ def wald_test(
         return (jnp.abs(z) if two_sided else z) > threshold
 
     return rejects
+
+
+def _check_called(name: str, argument: object) -> None:
+    if isinstance(argument, End):
+        raise TypeError(f"{name} makes a statistic, so call it: {name}(...)")

@@ -74,7 +74,9 @@ def choose(policy, n, s, horizon, sd, loss, rng):
             return drawn(-n * d**2 / 3 + np.log(n) / 2 - tail, rng)
         case "MirrorDescent":
             return drawn(-loss / (policy.beta * sigma * np.sqrt(t)), rng)
-    return largest(-n, rng)
+        case "Threshold" | "ExploreThenCommit" | "Anscombe":
+            return largest(-n, rng)
+    raise NotImplementedError(f"{policy} has no twin")
 
 
 def commits(policy, n, s, horizon, sigma):

@@ -1,5 +1,7 @@
 """The contract, users' own policies, and stepping by hand."""
 
+import random
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -32,6 +34,7 @@ def test_built_in_policies_keep_the_contract(name):
         (lambda s: jb.Choice(s.means, commit=jnp.nan), {}, "NaN"),
         (lambda s: jb.Choice(0 * s.n, weights=0 * s.n), {}, "weights"),
         (lambda s: jb.Choice(0 * s.n, weights=jnp.array([2, -1, 1])), {}, "negative weights"),
+        (lambda s: jb.Choice(s.means + random.random() / s.n), {}, "is not pure"),
         (lambda s: jb.Choice(s.means.argmax()), {}, r"scores of shape \(3,\)"),
     ],
 )

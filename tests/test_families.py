@@ -1,5 +1,7 @@
 """A family of rewards from a user's code alone."""
 
+import random
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -65,13 +67,15 @@ def test_it_works_wherever_its_methods_allow():
     for solver in jb.exact, lambda _, *arms, **options: jb.bayes(*arms, **options):
         with pytest.raises(ValueError, match="needs Bernoulli or Gaussian arms, got Exponential"):
             solver(jb.UCB(), arms, horizon=10)
+    with pytest.raises(ValueError, match="a set needs low and high"):
+        Exponential.within(max_gap=1)
     with pytest.raises(ValueError, match="means must be finite and at least 0"):
         Exponential([1, -1])
 
 
 def test_a_subclass_with_its_own_rewards_is_not_taken_for_its_parent(tmp_path):
     class Constant(jb.Gaussian):
-        shift = 0
+        shift = 0.0
 
         def sample(self, key, mean, sd):
             return mean + self.shift
@@ -80,12 +84,41 @@ def test_a_subclass_with_its_own_rewards_is_not_taken_for_its_parent(tmp_path):
     result = jb.evaluate(jb.UCB(), arms, checkpoint=tmp_path / "run", **settings)
     assert (result.kept_means == arms.means[:, None]).all()
     assert jb.evaluate(jb.UCB(), arms, horizon=10).attrs["method"] == "simulate"
-    arms.shift = 1
-    assert jb.simulate(jb.UCB(), arms, **settings).kept_means.max() == 6
+    arms.shift = 2.0**-6
+    assert jb.simulate(jb.UCB(), arms, **settings).kept_means.max() == 5 + 2.0**-6
     with pytest.raises(ValueError, match="another job"):
         jb.simulate(jb.UCB(), arms, checkpoint=tmp_path / "run", **settings)
     with pytest.raises(TypeError, match="cannot be 'gaussian'"):
         type("Posing", (Constant,), {"family": "gaussian", "sample": Constant.sample})
+
+
+def exponential(_, key, mean, sd):
+    return mean * jax.random.exponential(key)
+
+
+@pytest.mark.parametrize(
+    ("body", "message"),
+    [
+        ({"sample": lambda _, key, mean, sd: mean + random.random()}, "Mine is not pure"),
+        ({"sample": exponential, "shiftable": True}, "noise depends on the mean"),
+        ({"sample": exponential, "binary": True}, "other rewards than 0 and 1"),
+        ({"sample": lambda _, key, mean, sd: jnp.log(mean - 1.5)}, "drew NaN"),
+        ({"sample": lambda _, key, mean, sd: jnp.ones(2)}, "must draw one number"),
+        ({}, "must define sample"),
+    ],
+)
+def test_a_sampler_that_belies_its_family_is_refused(body, message):
+    with pytest.raises(ValueError, match=message):
+        jb.simulate(jb.UCB(), type("Mine", (jb.Bandit,), body)([2, 1]), horizon=10)
+
+
+def test_rewards_that_miss_their_mean_are_said():
+    class ByRate(jb.Bandit):
+        def sample(self, key, mean, sd):
+            return jax.random.exponential(key) / mean
+
+    with pytest.warns(UserWarning, match=r"rewards average 0.[45]\d* at a mean of 2"):
+        jb.simulate(jb.UCB(), ByRate([2, 1]), horizon=10)
 
 
 def test_totals_keep_growing_past_2_to_the_24():

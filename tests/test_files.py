@@ -128,7 +128,13 @@ class Mine(jb.Policy):
         return jb.Choice(seen.means + len(self.names) * bonus)
 
 policy = Mine(frozenset("abcdef"), lambda n: 1 / jnp.sqrt(n))
-jb.simulate(policy, jb.Bernoulli([0.5, 0.4]), horizon=9, checkpoint=sys.argv[1])
+
+class Own(jb.Bandit):
+    def sample(self, key, mean, sd):
+        return mean * jax.random.exponential(jax.random.fold_in(key, 1))
+
+own = {"power": lambda end: end.totals[0] > 2}
+jb.simulate(policy, Own([0.5, 0.4]), horizon=9, statistics=own, checkpoint=sys.argv[1])
 """
 
 

@@ -127,6 +127,7 @@ def test_a_large_mean_does_not_swallow_a_statistics_variance():
         ({"statistics": {"a b": jb.statistics.share}}, ValueError, "must be a word"),
         ({"statistics": {"x": lambda end: np.sqrt(end.means)}}, TypeError, "x is compiled by JAX"),
         ({"statistics": {"x": jb.statistics.wald_test(arm=2)}}, ValueError, "arms 2 and 0 of 2"),
+        ({"statistics": {"x": jb.statistics.wald_test}}, TypeError, "so call it"),
         ({"keep": ["total"]}, ValueError, "keep must be one of counts, totals"),
         ({"keep": "counts", "replications": 1e8}, ValueError, "keep would need"),
         ({"target_se": {"bias": 0.1}}, ValueError, "target_se must be one of regret"),

@@ -55,6 +55,19 @@ def test_restrictions_are_forwarded_and_claims_only_if_made_again():
         jb.BurnIn(jb.UCB(), -1)
 
 
+def test_a_wrappers_state_cannot_take_the_place_of_the_inner_policys():
+    class Counting(jb.Wrapper):
+        def init(self, problem):
+            return jnp.zeros(())
+
+        def update(self, seen, prepared, outcome):
+            return seen.state + 1
+
+    assert jb.step(Counting(jb.UCB()), [0, 0], [0, 0], horizon=9).after(1).items == 1
+    with pytest.raises(TypeError, match="Counting has state of its own, and so has Mirror"):
+        Counting(jb.MirrorDescent())
+
+
 def test_burn_in_before_a_commitment_is_a_two_stage_trial():
     policy = jb.BurnIn(jb.ExploreThenCommit(0.01), items=[10, 20])
     each, bandit = np.array([5, 10]), jb.Gaussian([0.5, 0])

@@ -1,6 +1,7 @@
 """`Bandit`: arms of one family of rewards, at one vector of means or a labelled grid of them."""
 
 import copy
+import inspect
 from typing import Any, ClassVar, Self
 
 import jax
@@ -62,6 +63,12 @@ class Bandit:
     _drawn_as: ClassVar[str | None] = None
 
     def __init_subclass__(cls) -> None:
+        if not isinstance(cls.valid_means, checks.Range):
+            raise TypeError(f"{cls.__name__}'s valid_means must be a jaxbandit.Range(low, high)")
+        for name in "variance", "divergence", "upper_bound", "posterior_scores":
+            method = vars(cls).get(name)
+            if inspect.isfunction(method) and "self" in inspect.signature(method).parameters:
+                raise TypeError(f"{cls.__name__}.{name} must be a static method, with no self")
         if not {"sample", "sample_total", "rewards"} & vars(cls).keys():
             return
         # New rewards keep a parent's model of them, but none of its claims or shortcuts.
@@ -168,6 +175,8 @@ class Bandit:
 
         The limits are by default those of the family's valid means.
         """
+        if np.isinf([cls.valid_means.low, cls.valid_means.high])[[low is None, high is None]].any():
+            raise ValueError(f"{cls.__name__}'s means have no limit, so a set needs low and high")
         low = checks.real("low", cls.valid_means.low if low is None else low, cls.valid_means)
         high = checks.real("high", cls.valid_means.high if high is None else high, cls.valid_means)
         example = cls(np.full(checks.whole("arms", arms, low=2), low), **options)
@@ -208,4 +217,5 @@ def check_bandit(bandit: object) -> None:
     if not isinstance(bandit, Bandit):
         raise TypeError(f"bandit must be a Bandit such as Bernoulli(means), got {bandit!r}")
     if (family := getattr(bandit, "family", "")) != bandit._drawn_as:
-        raise ValueError(f"{type(bandit).__name__}'s family {family!r} is new, so define sample")
+        name = type(bandit).__name__
+        raise ValueError(f"{name}'s family, {family or name!r}, is new, so it must define sample")

@@ -18,7 +18,7 @@ from jaxtyping import Float, Int, Shaped, UInt32
 from jaxbandit.bandits.allocation import Allocation
 from jaxbandit.numerics.generator import SAMPLER_STREAM
 from jaxbandit.numerics.precision import AnyArray
-from jaxbandit.numerics.programs import program_digest
+from jaxbandit.numerics.programs import pure_digest
 
 if TYPE_CHECKING:
     from jaxbandit.bandits.bandit import Bandit
@@ -81,6 +81,8 @@ class Sampled(Rewards):
 
     @classmethod
     def of(cls, bandit: "Bandit", means: np.ndarray, single: bool) -> "Sampled":
+        name = type(bandit).__name__
+
         def total(words: Array, mean: Array, sd: Array, items: Array) -> Array:
             key = jax.random.wrap_key_data(words, impl="threefry2x32")
             if single and type(bandit).sample.__qualname__ != "Bandit.sample":
@@ -88,12 +90,11 @@ class Sampled(Rewards):
             else:
                 drawn = bandit.sample_total(key, mean, sd, items)
             if jnp.shape(drawn):
-                name = type(bandit).__name__
                 raise ValueError(f"{name} must draw one number, got shape {jnp.shape(drawn)}")
             return jnp.where(items > 0, jnp.asarray(drawn, jnp.float32), 0)
 
         examples: Any = np.zeros(2, np.uint32), np.float32(0), np.float32(1), np.int32(1)
-        sampler = Sampler(total, program_digest(total, *examples), bandit.binary)
+        sampler = Sampler(total, pure_digest(name, total, *examples), bandit.binary)
         sd = np.broadcast_to(bandit.sd, means.shape)
         return cls(means.astype(np.float32), sd.astype(np.float32), sampler)
 

@@ -37,8 +37,12 @@ def policies_option(more: str = "") -> Any:
 _POLICY_HELP = "A name, as UCB or 'UCB(c=1)'; a class in a file, as mine.py:Mine; or a saved file."
 
 PolicySpec = Annotated[str, Option(help=_POLICY_HELP)]
-Family = Annotated[str | None, Option(help="bernoulli (the default) or gaussian.")]
-Sd = Annotated[str | None, Option(help="For Gaussian arms: one number, or one per arm. Default 1.")]
+Family = Annotated[
+    str | None, Option(help="bernoulli (the default), gaussian, or another family's name.")
+]
+Sd = Annotated[
+    str | None, Option(help="For a family that takes one: a number, or one per arm. Default 1.")
+]
 Low = Annotated[float | None, number_option("The lowest possible mean.")]
 High = Annotated[float | None, number_option("The highest possible mean.")]
 MaxGap = Annotated[float | None, number_option("The largest difference between means. Default 1.")]
@@ -56,7 +60,9 @@ Json = Annotated[bool, Option("--json", help="Print only the result, as JSON.")]
 TargetSe = Annotated[
     float | None, number_option("Replicate until every standard error is under this.")
 ]
-Checkpoint = Annotated[Path | None, Option(help="Keep progress in this file, and resume from it.")]
+Checkpoint = Annotated[
+    Path | None, Option(help="Keep progress in this file, and resume. In compare, needs --means.")
+]
 TrustCheckpoint = Annotated[
     bool, Option("--trust-checkpoint", help="Resume even if your policy's code cannot be verified.")
 ]

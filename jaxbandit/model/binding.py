@@ -17,7 +17,7 @@ from jaxbandit.model.policy import Choice, Noise, Outcome, Policy, defines, is_b
 from jaxbandit.model.schedule import Schedule
 from jaxbandit.model.seen import Problem, Seen, observe
 from jaxbandit.numerics.precision import narrow
-from jaxbandit.numerics.programs import digest, program_digest
+from jaxbandit.numerics.programs import digest, pure_digest
 
 
 @jax.tree_util.register_static
@@ -160,7 +160,7 @@ def traced_rule(bound: BoundPolicy) -> Rule:
         return bound.own_choice(seen, noise), start, state
 
     claims = policy.opens(problem), policy.shift_invariant, policy.alternates
-    return Rule(digest(program_digest(one_step, inputs), *wanted, *claims))
+    return Rule(digest(pure_digest(type(policy).__name__, one_step, inputs), *wanted, *claims))
 
 
 def usual_families(policy: Policy) -> list[type[Bandit]]:
@@ -179,8 +179,11 @@ def check_suits(policy: Policy, bandit: Bandit) -> None:
         raise TypeError(f"policy must be a Policy instance such as UCB(), got {policy!r}")
     name, lacking = type(policy).__name__, [n for n in policy.needs if not getattr(bandit, n)]
     if lacking or (_lists_families(policy) and bandit.family not in policy.families):
+        listed = _lists_families(policy)
+        usual = policy.families if listed else [each.family for each in usual_families(policy)]
+        fitting = [each.title() for each in usual]
         raise ValueError(
-            f"{name} needs {' or '.join(policy.families).title() or 'other'} arms, got "
+            f"{name} needs {' or '.join(fitting) or 'other'} arms, got "
             f"{bandit.family.title()} arms"
             + "".join(f", whose family has no `{need}`" for need in lacking[:1])
         )

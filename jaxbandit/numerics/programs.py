@@ -42,6 +42,18 @@ def program_digest(function: Callable[..., Any], *arguments: Any) -> str:
     return digest(*_paths(shapes), *_outputs(program, _paths(arguments)))
 
 
+def pure_digest(owner: str, function: Callable[..., Any], *arguments: Any) -> str:
+    """`program_digest`, of a user's function that must trace to the same program every time."""
+    first, second = (program_digest(function, *arguments) for _ in range(2))
+    # A callback may be made anew each time, and is known only by its address.
+    if first != second and "callback" not in str(jax.make_jaxpr(function)(*arguments)):
+        raise ValueError(
+            f"{owner} is not pure: it computes with other numbers each time. A draw from NumPy or "
+            "`random` would be made once and frozen, so use the key or the noise that it is given"
+        )
+    return first
+
+
 def _paths(tree: Any) -> list[str]:
     return [jax.tree_util.keystr(path) for path, _ in jax.tree.leaves_with_path(tree)]
 
@@ -89,6 +101,8 @@ def _described(option: Any) -> str:
     if isinstance(option, core.Jaxpr | core.ClosedJaxpr):
         count = len(getattr(option, "jaxpr", option).invars)
         return digest(*_outputs(option, [f"operand {i}" for i in range(count)]))
+    if hasattr(option, "random_bits"):  # A generator, whose text holds its functions' addresses.
+        return option.name
     if isinstance(option, tuple | list):
         return f"({', '.join(map(_described, option))})"
     # A callback's text holds its address, so a program that hides code never matches by mistake.

@@ -13,6 +13,8 @@ from jaxbandit.model.policy import Choice, Noise, Outcome, Policy
 from jaxbandit.model.schedule import Schedule
 from jaxbandit.model.seen import Problem, Seen
 
+_STATEFUL = "init", "choose", "update"
+
 
 def _forwarded(name: str) -> Any:
     return property(lambda wrapper: getattr(wrapper.policy, name))
@@ -70,6 +72,12 @@ class Wrapper(Policy):
         if not isinstance(self.policy, Policy):
             name = type(self).__name__
             raise TypeError(f"{name} wraps a Policy instance such as UCB(), got {self.policy!r}")
+        own = [getattr(type(self), name) is not getattr(Wrapper, name) for name in _STATEFUL]
+        if own[0] and self.policy._defines("init") and not all(own):
+            raise TypeError(
+                f"{type(self).__name__} has state of its own, and so has {self.policy}; override "
+                "init, choose and update, and hand that policy its own part of the state"
+            )
 
     def __getattr__(self, name: str) -> Any:
         """The inner policy's parameters, as `tuned.policy.c` or a gradient's `.c`."""

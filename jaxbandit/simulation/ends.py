@@ -121,7 +121,7 @@ class OwnStatistics:
         for name, function in self._functions.items():
             try:
                 values[name] = jnp.asarray(function(end))
-            except TypeError as error:
+            except (TypeError, ValueError) as error:
                 error.add_note(
                     f"The statistic {name} is compiled by JAX. It must take one End and return a "
                     "number or an array, using jax.numpy for numpy and jnp.where for `if`."

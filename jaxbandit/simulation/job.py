@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from jaxbandit.bandits.sampler_checks import check_sampler
 from jaxbandit.model.binding import BoundPolicy
 from jaxbandit.model.centring import check_resolution
 from jaxbandit.model.sweep import Sweep
@@ -35,6 +36,8 @@ class Job:
             playing=request.times is not None, ends=bool(self.own or in_detail)
         )
         self.most = self._most()
+        if not sweep.bandit.is_built_in():
+            check_sampler(sweep.bandit)
         for policy in self.policies:
             check_resolution(self.bound(policy, 0), sweep.bandit.points)
 

@@ -117,7 +117,9 @@ def _users_own(sweep: Sweep, own: OwnStatistics) -> dict[str, Statistic]:
     for name, value in own.shapes.items():
         names = {name, f"{name}_se", difference_name(name), f"{difference_name(name)}_se"}
         if names & taken or name.startswith(("kept_", "trajectory_")):
-            raise ValueError(f"the result has its own {min(names & taken or names)}; rename {name}")
+            raise ValueError(
+                f"the result has its own {min(names & taken or names, key=len)}; rename {name}"
+            )
         taken |= names
         axes = {f"{name}_{axis + 1}": length for axis, length in enumerate(value.shape)}
         if value.shape == (sweep.bandit.arms,):

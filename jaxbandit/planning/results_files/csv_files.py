@@ -19,6 +19,7 @@ from jaxbandit.utils.files import PathLike
 LARGEST_FILE = 2_000_000_000
 # Lines; enough for the title and notes that an export puts above its header.
 _HEADER_WITHIN = 30
+# Read as text, to find the decimal mark with which the rest can be parsed quickly.
 _SAMPLE_ROWS = 2000
 
 
