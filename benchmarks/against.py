@@ -34,6 +34,14 @@ CASES = {
     "UCB, batches of 10": ("UCB", "Bernoulli", 2, 1, {"replications": 500_000, "batch_size": 10}),
     "UCB, N = 20": ("UCB", "Bernoulli", 2, 1, {"replications": 6_000_000, "horizon": 20}),
     "UCB, times=100": ("UCB", "Bernoulli", 2, 1, {"replications": 200_000, "times": 100}),
+    "UCB, 1e4 points": ("UCB", "Bernoulli", 2, 10_000, {"replications": 100, "horizon": 200}),
+    "UCB, every time": (
+        "UCB",
+        "Bernoulli",
+        2,
+        1,
+        {"replications": 250_000, "horizon": 100, "times": 100},
+    ),
     "UCB and MOSS": ("UCB MOSS", "Bernoulli", 5, 1, {"replications": 50_000}),
 }
 

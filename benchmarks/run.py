@@ -8,7 +8,16 @@ import jax
 
 from jaxbandit.utils.threads import cores
 
-SECTIONS = ("engine", "policies", "scaling", "functions", "descent", "commands", "accelerator")
+SECTIONS = (
+    "engine",
+    "policies",
+    "extensions",
+    "scaling",
+    "functions",
+    "descent",
+    "commands",
+    "accelerator",
+)
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
