@@ -176,3 +176,13 @@ def test_a_rule_with_many_switches_goes_to_simulation():
     with pytest.raises(ValueError, match="one switch.*use simulate"):
         jb.exact(Wavy(), jb.Gaussian([0, 1]), horizon=6)
     assert jb.evaluate(Wavy(), jb.Gaussian([0, 1]), horizon=6).attrs["method"] == "simulate"
+
+
+@pytest.mark.parametrize(
+    ("policy", "batch_size"), [(jb.BatchBayes(), 2), (jb.Adaptive(looks=1, batches=8), 1)]
+)
+def test_the_bayes_rules_treat_the_arms_alike(policy, batch_size):
+    """Equal means must tie, and batches of 2 and 1 must find their place among those of 1.5."""
+    bandit = jb.Bernoulli([[0.6, 0.4], [0.4, 0.6]])
+    one, other = jb.exact(policy, bandit, horizon=14, batch_size=batch_size).regret.values
+    assert one == pytest.approx(other, 1e-5)

@@ -32,10 +32,13 @@ class Boundary(NamedTuple):
     first: Shaped[AnyArray, "decisions states"]
     limit: Float[AnyArray, "decisions states"]
 
-    def at(self, decision: Array, counts: Array) -> Array:
-        """The limit in the state that is nearest to these counts."""
+    def at(self, decision: Array, first: Array, items: Array) -> Array:
+        """The limit in the state nearest to this one, in which the first arm has `first` items."""
         row = jnp.clip(decision, 0, len(self.first) - 1)
-        first, states = counts[0], self.first[row]
+        states = self.first[row]
+        # Whole batches drift from the real sizes that were solved for, so it goes by the share.
+        # Either arm can lead, which makes the two outermost states add up to their items.
+        first = first * ((states[0] + states[-1]) / jnp.maximum(items, 1))
         between = states[:-1] + (states[1:] - states[:-1]) / 2
         method = "compare_all" if len(states) <= 16 else "scan_unrolled"
         return self.limit[row][

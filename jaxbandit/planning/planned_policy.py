@@ -19,10 +19,10 @@ class BoundaryByShare(NamedTuple):
     shares: Float[AnyArray, "batches states"]
     limit: Float[AnyArray, "batches states"]
 
-    def at(self, decision: Int[Array, ""], counts: Int[Array, " 2"]) -> Float[Array, ""]:
+    def at(self, decision: Int[Array, ""], first: Array, items: Array) -> Float[Array, ""]:
         row = jnp.clip(decision, 0, len(self.limit) - 1)
         shares, limit = jnp.asarray(self.shares)[row], jnp.asarray(self.limit)[row]
-        return jnp.interp(counts[0] / counts.sum(), shares, limit)
+        return jnp.interp(first / items, shares, limit)
 
 
 class Planned(Adaptive):

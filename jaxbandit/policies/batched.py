@@ -138,14 +138,15 @@ def z_score(seen: Seen) -> Array:
 
 def _bayes_scores(seen: Seen, boundary: Boundary, decision: Array) -> Array:
     scaled = _difference(seen) * jnp.sqrt(seen.horizon / _variances(seen).mean())
-    limit = boundary.at(decision, seen.counts)
+    limit = boundary.at(decision, seen.counts[0], seen.items)
     # At equal counts a symmetric prior's limit is zero but for rounding, and a tie must stay one.
     advantage = jnp.where((scaled == 0) & (jnp.abs(limit) < 1e-3), 0, scaled - limit)
     return advantage * jnp.array([1, -1], jnp.float32)
 
 
 def _difference(seen: Seen) -> Array:
-    return seen.means[0] - seen.means[1]
+    # Equal means must give exactly zero, which a fused multiply and subtract would not.
+    return seen.excess(seen.means[1])[0]
 
 
 def _variances(seen: Seen) -> Array:
