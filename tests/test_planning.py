@@ -142,7 +142,7 @@ def policys_stages(plan, means, runs):
     boundary is rounded.
     """
     rng, experiment = np.random.default_rng(0), plan.experiment
-    arms = {"family": experiment.possible.family, "sd": experiment.largest_sd}
+    arms = {"family": experiment.possible.family, "sd": experiment.possible.sd}
     opening = jb.step(plan.policy, [0, 0], [0, 0], horizon=experiment.items, seed=0, **arms)
     for _ in range(runs):
         move, stages = opening, np.zeros((0, 2, 2))
