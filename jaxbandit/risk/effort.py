@@ -69,7 +69,7 @@ BY_METHOD = {"exact": EXACT, "simulate": SIMULATED}
 
 
 def default_replications(sweep: Sweep) -> int:
-    """For a final estimate. It has at least a quarter of the error of a search's coarsest point."""
+    """For a final estimate. It has at least 16 times the fewest that a searched point gets."""
     affordable = round(_DEFAULT_WORK / replication_work(sweep), -3)
     return int(np.clip(affordable, 16 * fewest_replications(sweep), _MOST_BY_DEFAULT))
 
