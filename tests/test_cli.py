@@ -107,7 +107,7 @@ def test_progress_shows_in_a_terminal_without_updates(monkeypatch):
     monkeypatch.setattr(sys, "stderr", Terminal())
     deadline = time.monotonic() + 60
     with progress_bar("solving"):
-        while "solving: 00:" not in sys.stderr.getvalue():
+        while "solving:   0%" not in sys.stderr.getvalue():
             assert time.monotonic() < deadline
             time.sleep(0.1)
 

@@ -9,20 +9,14 @@ import subprocess
 import sys
 import time
 
-import jax
 import numpy as np
 import pytest
 import xarray as xr
-from support import TWO_ARMED, policies_for
 
 import jaxbandit as jb
 from jaxbandit.cli.joining import slurm_devices
-from jaxbandit.model.sweep import Sweep
-from jaxbandit.simulation import cluster, kernel, layout
+from jaxbandit.simulation import cluster, layout
 from jaxbandit.simulation.checkpoints import Checkpoint
-from jaxbandit.simulation.chunks import Chunks
-from jaxbandit.simulation.job import Job
-from jaxbandit.simulation.request import Request
 
 MEANS = [0.5, 0.45, 0.3]
 LEVELS = np.linspace(0, 1, 101)
@@ -46,51 +40,6 @@ def test_any_chunk_size_slice_length_and_threads(monkeypatch, threads, call_work
     monkeypatch.setattr(cluster, "cores", lambda: threads)
     monkeypatch.setattr(layout, "CPU", layout.CPU._replace(call_work=call_work))
     assert_same(run(), expected)
-
-
-def test_the_accelerator_layout_gives_the_same_replications(monkeypatch):
-    def bernoulli():
-        bandit = jb.Bernoulli.grid([0.2, 0.5], [0.3, 0.4, 0.6])
-        return jb.simulate(
-            jb.Threshold(),
-            bandit,
-            horizon=103,
-            replications=3000,
-            times=7,
-            quantiles=LEVELS,
-            keep="leader",
-        )
-
-    expected = bernoulli()
-    monkeypatch.setattr(layout, "local_hardware", lambda: layout.accelerator(2**28))
-    assert_same(bernoulli(), expected)
-
-
-def test_accelerator_blocks_follow_its_memory():
-    def cells(memory):
-        chosen = layout.Layout.of(layout.accelerator(memory), 1, 10**9, 2, 1000, 1)
-        return chosen.points * chosen.lanes * 2
-
-    assert 2**16 <= cells(2**31) < cells(2**34) < cells(2**36) <= 2**23
-
-
-@pytest.mark.parametrize("name", [*policies_for(1, 1, 1), *TWO_ARMED])
-def test_kernels_lower_for_cuda_with_no_callback_and_no_loop_over_lanes(name):
-    policy = (policies_for(0.5, 0.6, 0.1) | TWO_ARMED)[name]
-    cases = [(jb.Bernoulli([0.6, 0.5]), 4), (jb.Gaussian([0.6, 0.5]), 1)]
-    for bandit, batch in cases[: 1 + ("gaussian" in policy.families)]:
-        job = Job(Sweep(policy, bandit, jb.Schedule.of(24 * batch, batch)), Request(10**8, 0))
-        chosen = layout.Layout.of(layout.accelerator(2**36), 1, 10**8, 2, 24, 1)
-        work = Chunks(job, chosen).inputs(0, layout.Chunk(range(1), range(chosen.lanes)))
-
-        @jax.jit
-        def call(work, stop, lanes=chosen.lanes, recording=job.recording):
-            state = kernel.begin(work, lanes, recording)
-            return kernel.run_blocks(work, state, 0 * stop, stop, lanes, 1, recording)
-
-        text = jax.export.export(call, platforms=["cuda"])(work, np.int32(24)).mlir_module()
-        assert "custom_call" not in text
-        assert text.count("stablehlo.while") == 3  # Over blocks, recorded times and steps.
 
 
 def command(*arguments, program=("-m", "jaxbandit"), **environment):

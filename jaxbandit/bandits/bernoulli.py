@@ -1,13 +1,11 @@
 """Arms that pay 0 or 1."""
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 from jaxtyping import UInt32
 from numpy.typing import ArrayLike
 
-from jaxbandit.bandits.allocation import Allocation
 from jaxbandit.bandits.bandit import Bandit
 from jaxbandit.bandits.rewards import Ledger, Rewards, Words
 from jaxbandit.numerics import samplers
@@ -90,14 +88,14 @@ class _SingleTrials(Rewards):
 
     threshold: UInt32[AnyArray, "*points arms"]
 
-    def draw(self, words: Words, allocation: Allocation) -> Array:
+    def draw(self, words: Words, items: Array) -> Array:
         return jnp.minimum(words(0)[0], _TOP - 1)  # So that a rate of 1 always pays.
 
     def nothing(self, lanes: int) -> Array:
         return jnp.full(lanes, _TOP)
 
     def entry(self, items: Array, drawn: Array) -> tuple[Array, ...]:
-        return items, (drawn < self.threshold[:, None]).astype(jnp.int32)
+        return items, (drawn < self.threshold).astype(jnp.int32)
 
 
 class _PackedTrials(_SingleTrials):
@@ -107,7 +105,7 @@ class _PackedTrials(_SingleTrials):
         return super().empty(arms, lanes)[:1]
 
     def entry(self, items: Array, drawn: Array) -> tuple[Array, ...]:
-        return (jnp.where(drawn < self.threshold[:, None], items + 2**16, items),)
+        return (jnp.where(drawn < self.threshold, items + 2**16, items),)
 
     def read(self, ledger: Ledger) -> tuple[Array, Array]:
         return ledger[0] & 0xFFFF, ledger[0] >> 16
@@ -118,6 +116,5 @@ class _BatchedTrials(Rewards):
 
     rate: samplers.Rate
 
-    def draw(self, words: Words, allocation: Allocation) -> Array:
-        rate = jax.tree.map(allocation.select, self.rate)
-        return samplers.binomial(words(0)[0], allocation.items, rate)
+    def draw(self, words: Words, items: Array) -> Array:
+        return samplers.binomial(words(0)[0], items, self.rate)

@@ -8,7 +8,6 @@ from jax import Array, lax
 from jaxtyping import Float
 from numpy.typing import ArrayLike
 
-from jaxbandit.bandits.allocation import Allocation
 from jaxbandit.bandits.bandit import Bandit
 from jaxbandit.bandits.parameter_set import ParameterSet
 from jaxbandit.bandits.rewards import Ledger, Rewards, Words
@@ -78,8 +77,8 @@ class _Normals(Rewards):
     means: Float[AnyArray, "*points arms"]
     sd: Float[AnyArray, "*points arms"]
 
-    def draw(self, words: Words, allocation: Allocation) -> Array:
-        return samplers.normal(words(0)[0]) * jnp.sqrt(allocation.items.astype(jnp.float32))
+    def draw(self, words: Words, items: Array) -> Array:
+        return samplers.normal(words(0)[0]) * jnp.sqrt(items.astype(jnp.float32))
 
     def nothing(self, lanes: int) -> Array:
         return jnp.zeros(lanes, jnp.float32)
@@ -89,4 +88,4 @@ class _Normals(Rewards):
 
     def read(self, ledger: Ledger) -> tuple[Array, Array]:
         counts, noise = ledger
-        return counts, counts.astype(jnp.float32) * self.means[:, None] + self.sd[:, None] * noise
+        return counts, counts.astype(jnp.float32) * self.means + self.sd * noise

@@ -15,7 +15,6 @@ import numpy as np
 from jax import Array
 from jaxtyping import Float, Int, Shaped, UInt32
 
-from jaxbandit.bandits.allocation import Allocation
 from jaxbandit.numerics.generator import SAMPLER_STREAM
 from jaxbandit.numerics.precision import AnyArray
 from jaxbandit.numerics.programs import pure_digest
@@ -31,13 +30,17 @@ Words = Callable[[int], tuple[UInt32[Array, " lanes"], UInt32[Array, " lanes"]]]
 
 @dataclass_transform(frozen_default=True)
 class Rewards(abc.ABC):
-    """One point's arms, as a pytree. The defaults are for a ledger of counts and whole totals."""
+    """One point's arms, as a pytree. The defaults are for a ledger of counts and whole totals.
+
+    Every array in it has one value for each arm, and the methods work element by element. So they
+    serve for all the arms, as columns, and for the one arm that each lane has played.
+    """
 
     def __init_subclass__(cls) -> None:
         jax.tree_util.register_dataclass(dataclasses.dataclass(frozen=True)(cls))
 
     @abc.abstractmethod
-    def draw(self, words: Words, allocation: Allocation) -> Shaped[Array, " lanes"]:
+    def draw(self, words: Words, items: Array) -> Shaped[Array, " lanes"]:
         """Draw one step's reward, or the noise that it is made from.
 
         The first word of stream 0 is for this, and so are the streams from `SAMPLER_STREAM` up.
@@ -98,10 +101,9 @@ class Sampled(Rewards):
         sd = np.broadcast_to(bandit.sd, means.shape)
         return cls(means.astype(np.float32), sd.astype(np.float32), sampler)
 
-    def draw(self, words: Words, allocation: Allocation) -> Array:
-        mean, sd = (allocation.select(jnp.asarray(each)) for each in (self.means, self.sd))
+    def draw(self, words: Words, items: Array) -> Array:
         keys = jnp.stack(words(SAMPLER_STREAM), axis=-1)
-        return jax.vmap(self.sampler.total, (0, 0, 0, None))(keys, mean, sd, allocation.items)
+        return jax.vmap(self.sampler.total, (0, 0, 0, None))(keys, self.means, self.sd, items)
 
     def nothing(self, lanes: int) -> Array:
         return jnp.zeros(lanes, jnp.float32)

@@ -17,6 +17,7 @@ from jaxbandit.policies.batched import GapBayes
 from jaxbandit.recursion.on_counts import rate_products
 from jaxbandit.risk.evaluator import Exact
 from jaxbandit.utils import checks
+from jaxbandit.utils.placement import from_the_cpu
 
 #: The recursion weighs every gap at every node of its mesh.
 MOST_GAPS = 10_000
@@ -31,6 +32,7 @@ class Bayes:
     policy: Policy
 
 
+@from_the_cpu
 def bayes(
     bandit: Bandit, weights: ArrayLike | None = None, *, horizon: int, batch_size: ArrayLike = 1
 ) -> Bayes:

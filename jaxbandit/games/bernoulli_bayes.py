@@ -7,7 +7,7 @@ not depend on the rates, so the prior enters only there, as a product of matrice
 import functools
 import itertools
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -17,6 +17,7 @@ from jax import Array, lax
 from jaxbandit.numerics.compiling import outermost_jit
 from jaxbandit.policies.tabulated import CountTable, rank
 from jaxbandit.recursion.on_counts import binomial_table
+from jaxbandit.utils import placement
 
 #: There are N^4 / 24 states, and the game at this horizon takes some gigabytes.
 LONGEST = 150
@@ -69,20 +70,21 @@ def bayes_risk(horizon: int, loss: np.ndarray, reward: np.ndarray) -> tuple[floa
     `reward` is a `mass` times a temperature. By the envelope theorem, the slopes in `loss` are the
     best strategy's chances of each final state.
     """
-    with jax.enable_x64(True):
-        (value, _), reached = _with_slopes(loss, reward, _states(horizon), horizon=horizon)
-        return float(value), np.asarray(reached)
+    (value, _), reached = _solved(horizon, loss, reward)
+    return float(value), np.asarray(reached)
 
 
 def bayes_strategy(horizon: int, loss: np.ndarray, reward: np.ndarray) -> tuple[float, CountTable]:
     """The same value, and the strategy that attains it."""
-    with jax.enable_x64(True):
-        (value, chances), _ = jax.device_get(
-            _with_slopes(loss, reward, _states(horizon), horizon=horizon)
-        )
+    value, chances = jax.device_get(_solved(horizon, loss, reward)[0])
     layers = itertools.chain.from_iterable(chances)
     table = np.concatenate([layer[: _layer_size(items)] for items, layer in enumerate(layers)])
     return float(value), CountTable(horizon, table)
+
+
+def work(horizon: int) -> float:
+    """Of one solution, in nanoseconds of a core: about fifty for each state."""
+    return 50.0 * math.comb(horizon + 4, 4)
 
 
 def check_horizon(horizon: int, single: bool) -> None:
@@ -93,6 +95,12 @@ def check_horizon(horizon: int, single: bool) -> None:
             f"on Bernoulli arms the horizon can be at most {LONGEST}, got {horizon}; "
             "for more items use Gaussian arms in batches, whose strategies run on both families"
         )
+
+
+def _solved(horizon: int, loss: np.ndarray, reward: np.ndarray) -> Any:
+    device = placement.devices_for(work(horizon), _layer_size(horizon))[0]
+    with placement.on(device), jax.enable_x64(True):
+        return _with_slopes(loss, reward, _states(horizon), horizon=horizon)
 
 
 @functools.lru_cache(2)

@@ -14,6 +14,8 @@ from jaxbandit.model.schedule import Schedule
 from jaxbandit.risk.evaluator import Exact
 from jaxbandit.risk.search import Search, SearchProblem
 from jaxbandit.utils import checks
+from jaxbandit.utils.placement import from_the_cpu
+from jaxbandit.utils.progress import progress_bar
 
 # The solvers see regret on a grid, and the true worst case is higher by up to about this share.
 _BETWEEN_POINTS = 1.2e-4
@@ -41,6 +43,7 @@ class Minimax:
     converged: bool = True
 
 
+@from_the_cpu
 def minimax(
     over: ParameterSet, *, horizon: int, batch_size: ArrayLike = 1, tolerance: float | None = None
 ) -> Minimax:
@@ -73,8 +76,12 @@ def minimax(
 
 def solved(over: ParameterSet, schedule: Schedule, tolerance: float) -> Minimax:
     solve = _SOLVERS[over.family]
-    lower, policy, prior = solve(over, schedule, max(tolerance - _BETWEEN_POINTS, tolerance / 2))
-    upper = Search(SearchProblem(policy, over, schedule), Exact()).peak().regret
+    on_grid = max(tolerance - _BETWEEN_POINTS, tolerance / 2)
+    with progress_bar("solving") as meter:
+        with meter.part(0.85):
+            lower, policy, prior = solve(over, schedule, on_grid)
+        with meter.part(0.15):
+            upper = Search(SearchProblem(policy, over, schedule), Exact()).peak().regret
     # Where the bounds meet, rounding could put them the wrong way round.
     lower = min(lower, upper) if lower < upper * (1 + 1e-4) else lower
     unit = regret_unit(over.sd, schedule.horizon)
@@ -82,7 +89,7 @@ def solved(over: ParameterSet, schedule: Schedule, tolerance: float) -> Minimax:
         warnings.warn(
             f"minimax stopped with its bounds {upper / lower - 1:.2g} apart, relatively, which is "
             f"over the tolerance of {tolerance:.2g}; both bounds still hold",
-            stacklevel=3,
+            stacklevel=4,
         )
     scaled = lower / unit, upper / unit
     return Minimax(lower, upper, *scaled, policy, prior.rename("weight"), converged)

@@ -19,7 +19,7 @@ from jaxbandit.model.schedule import Schedule
 from jaxbandit.model.sweep import Sweep
 from jaxbandit.numerics.gaussian_bayes import HARDEST_GAP, check_batches
 from jaxbandit.risk.evaluator import Exact
-from jaxbandit.utils.progress import progress_bar
+from jaxbandit.utils.progress import Meter, progress_bar
 
 # The game solves the Bayes recursion tens of times, which takes minutes at this limit.
 _MOST_BATCHES = 200
@@ -38,8 +38,11 @@ class _ClosedError(Exception):
 class _Game:
     """The best bounds so far. With equal sd, every gap stands for itself and its mirror image."""
 
-    def __init__(self, over: ParameterSet, schedule: Schedule, tolerance: float) -> None:
+    def __init__(
+        self, over: ParameterSet, schedule: Schedule, tolerance: float, meter: Meter
+    ) -> None:
         self._over, self._schedule, self._tolerance = over, schedule, tolerance
+        self._meter, self._first_excess = meter, 0.0
         self.mirrored = over.sd[0] == over.sd[1]
         self.unit = gap_unit(over.sd, schedule.horizon)
         # Below half a unit, even a coin loses less than the minimax regret.
@@ -65,8 +68,12 @@ class _Game:
             self.lower, self.prior = float(at @ weights), prior
         if height < self.upper:
             self.upper, self.policy = height, policy
-        if self.upper <= self.lower * (1 + self._tolerance):
+        # The bounds close by a roughly constant factor in each play.
+        excess = np.log(max((self.upper / self.lower - 1) / self._tolerance, 1))
+        if not excess:
             raise _ClosedError
+        self._first_excess = self._first_excess or excess
+        self._meter.reach(1 - excess / self._first_excess)
         return at, (above - below) / (2 * _LOG_STEP)
 
 
@@ -74,8 +81,8 @@ def solve(
     over: ParameterSet, schedule: Schedule, tolerance: float
 ) -> tuple[float, Policy, xr.DataArray]:
     check_batches(lattice_of(schedule), _MOST_BATCHES, "minimax on Gaussian arms")
-    with progress_bar("solving"), contextlib.suppress(_ClosedError):
-        game = _Game(over, schedule, tolerance)
+    with progress_bar("solving") as meter, contextlib.suppress(_ClosedError):
+        game = _Game(over, schedule, tolerance, meter)
         gaps = min(HARDEST_GAP * game.unit, over.max_gap) * np.array(
             [1] if game.mirrored else [-1, 1]
         )

@@ -5,6 +5,8 @@ the strategy for entropy rounds the corner off and gives one randomised strategy
 L-BFGS climbs that smooth risk while the reward is turned down.
 """
 
+import math
+
 import numpy as np
 import xarray as xr
 from scipy import optimize
@@ -15,12 +17,14 @@ from jaxbandit.games import bernoulli_bayes
 from jaxbandit.model.policy import Policy
 from jaxbandit.model.schedule import Schedule
 from jaxbandit.numerics.gaussian_bayes import HARDEST_GAP
+from jaxbandit.utils import placement
 from jaxbandit.utils.progress import progress_bar
 
 # On this grid the worst case is within about 1e-4 of that over all rates.
 _RATES = 121
 # The smoothing's bias halves with each round, and after these it is below any useful tolerance.
 _MOST_ROUNDS, _COOLING = 14, 2.0
+_USUAL_ROUNDS = 5
 
 
 class _Game:
@@ -60,23 +64,30 @@ def solve(
 ) -> tuple[float, Policy, xr.DataArray]:
     horizon = schedule.horizon
     bernoulli_bayes.check_horizon(horizon, schedule.single)
+    # An evaluation's cost grows as N^4, and longer horizons have looser tolerances.
+    evaluations = 100 if horizon <= 40 else 60
     # Between small products the idle BLAS threads spin, and take the cores from XLA.
-    with progress_bar("solving"), threadpool_limits(1, "blas"):
+    with (
+        threadpool_limits(1, "blas"),
+        placement.planning(_USUAL_ROUNDS * evaluations * bernoulli_bayes.work(horizon)),
+        progress_bar("solving") as meter,
+    ):
         game = _Game(over, horizon)
         # Start around the gap that is hardest at large horizons, within a quarter or so of it.
         hardest = min(HARDEST_GAP * 0.5 / np.sqrt(horizon), over.max_gap)
         weights = np.exp(-8 * np.log(game.gaps / hardest) ** 2) + 1e-4
         weights /= weights.sum()
         # Choices that differ by a few percent of one item's loss start out near even.
-        temperature = 0.04 * hardest
+        temperature, rounds_left = 0.04 * hardest, float(_USUAL_ROUNDS)
         for _ in range(_MOST_ROUNDS):
             reward = game.reward(weights, temperature)
-            # An evaluation's cost grows as N^4, and longer horizons have looser tolerances.
-            weights = _climb(game, weights, reward, evaluations=100 if horizon <= 40 else 60)
+            with meter.part((1 - meter.done) / rounds_left):
+                weights = _climb(game, weights, reward, evaluations)
             game.play(weights, 0 * reward)
             if game.upper <= game.lower * (1 + tolerance):
                 break
             temperature /= _COOLING
+            rounds_left = 1 + math.log((game.upper / game.lower - 1) / tolerance, _COOLING)
     prior = xr.DataArray(game.prior, coords={"mean_1": game.rates, "mean_2": game.rates})
     return game.lower, bernoulli_bayes.bayes_strategy(horizon, *game.strategy)[1], prior
 
@@ -87,12 +98,14 @@ def _climb(game: _Game, weights: np.ndarray, reward: np.ndarray, evaluations: in
     def loss(roots: np.ndarray) -> tuple[float, np.ndarray]:
         weights = roots**2 / (roots @ roots)
         risk, regret = game.play(weights, reward)
+        meter.advance()
         return -risk, -2 * roots * (regret - weights @ regret) / (roots @ roots)
 
     # A weight of zero has no slope in its root, so every pair gets a little back.
     roots = np.sqrt(weights + 1e-4 / len(weights))
     options = {"maxfun": evaluations, "maxcor": 20, "ftol": 0, "gtol": 0}
-    roots = optimize.minimize(loss, roots, jac=True, method="L-BFGS-B", options=options).x
+    with progress_bar("solving", evaluations) as meter:
+        roots = optimize.minimize(loss, roots, jac=True, method="L-BFGS-B", options=options).x
     return roots**2 / (roots @ roots)
 
 

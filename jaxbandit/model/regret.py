@@ -9,17 +9,17 @@ from jaxtyping import Float, Shaped
 
 from jaxbandit.numerics.precision import AnyArray
 
-Pulls = TypeVar("Pulls", np.ndarray, Array)
+Values = TypeVar("Values", np.ndarray, Array)
 
 
-def gaps_of(means: Float[np.ndarray, "... arms"]) -> Float[np.ndarray, "... arms"]:
+def gaps_of(means: Float[Values, "... arms"]) -> Float[Values, "... arms"]:
     """How far each mean lies below the best."""
     return means.max(axis=-1, keepdims=True) - means
 
 
 def regret_of(
-    gaps: Float[AnyArray, "... arms"], pulls: Shaped[Pulls, "... arms replications"]
-) -> Float[Pulls, "... replications"]:
+    gaps: Float[AnyArray, "... arms"], pulls: Shaped[Values, "... arms replications"]
+) -> Float[Values, "... replications"]:
     """The sum over the arms of gap times pulls, in NumPy or in JAX as the pulls are."""
     formula = "...k,...kr->...r"
     if isinstance(pulls, np.ndarray):

@@ -61,7 +61,6 @@ def dataset(
             "horizon": schedule.horizon,
             "batch_size": sweep.batch_size_run(),
             **{name: _for_netcdf(value) for name, value in attributes.items()},
-            "backend": jax.default_backend(),
             "jaxbandit_version": jaxbandit.__version__,
             "jax_version": jax.__version__,
         },

@@ -34,7 +34,7 @@ class Sweep:
     Attributes:
         labels: The keys of a dict of policies, or None for a single policy.
         axes: The name and labels of each dimension.
-        group: This many consecutive points share what the host prepares for a policy.
+        group: This many consecutive points share what the host prepares, for every policy.
     """
 
     def __init__(
@@ -50,9 +50,38 @@ class Sweep:
         self._given, self.bandit, self.schedule = policies, bandit, schedule
         self.axes = self._sweeps() | bandit.axes
         self.shape = tuple(len(labels) for labels in self.axes.values())
-        self.size = self.group = math.prod(self.shape)
+        self.size = math.prod(self.shape)
         self.check_room("the result", 1 + len(self.policies) + bandit.arms, "use fewer points")
         self._varying = [self._vary(policy) for policy in self.policies]
+        self.group = min(map(self.group_of, range(len(self.policies))))
+
+    def group_of(self, index: int) -> int:
+        """This many consecutive points share what the host prepares for policy `index`."""
+        policy = self.policies[index]
+        on_host = {name for name in self._varying[index] if _on_host(policy, name)}
+        if on_host.intersection(following(policy)):
+            return 1
+        return len(self.bandit.points) if on_host else self.size
+
+    def own(self, index: int, points: Any) -> Any:
+        """The first points at which policy `index` is as at these: others' sweeps do not count."""
+        own = points
+        for axis in self._foreign_axes(index):
+            stride = math.prod(self.shape[axis + 1 :])
+            own = own - points // stride % self.shape[axis] * stride
+        return own
+
+    def own_size(self, index: int) -> int:
+        """The number of such points."""
+        return self.size // math.prod(self.shape[axis] for axis in self._foreign_axes(index))
+
+    def own_group(self, index: int) -> int:
+        """The number of them in one of the policy's groups."""
+        return min(self.group_of(index), self.own_size(index))
+
+    def _foreign_axes(self, index: int) -> list[int]:
+        own = {*map(self._dimension, swept(self.policies[index])), *self.bandit.axes}
+        return [axis for axis, name in enumerate(self.axes) if name not in own]
 
     def on(self, bandit: Bandit) -> "Sweep":
         """The same policies, bound as they are, at other means of the same family and sd."""
@@ -134,17 +163,15 @@ class Sweep:
         varying = {}
         for name, (_, value, declared) in parameters(policy).items():
             if callable(value):
-                values, group = follow(policy, name, self.bandit.means), 1
+                values = follow(policy, name, self.bandit.means)
             elif name in swept(policy):
                 later = len(self.axes) - 1 - list(self.axes).index(self._dimension(name))
-                values, group = np.reshape(value, (-1,) + (1,) * later), len(self.bandit.points)
+                values = np.reshape(value, (-1,) + (1,) * later)
             else:
                 continue
             varying[name] = np.broadcast_to(
                 values.astype(int) if declared.static else values, self.shape
             )
-            if _on_host(policy, name):
-                self.group = min(self.group, group)
         if varying and (derived := [f.name for f in dataclasses.fields(policy) if not f.init]):
             raise ValueError(
                 f"{type(policy).__name__} works out {derived[0]} once, so it would not follow "

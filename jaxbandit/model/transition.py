@@ -17,7 +17,11 @@ from jaxbandit.model.binding import BoundPolicy
 from jaxbandit.model.picking import pick
 from jaxbandit.model.policy import NO_NOISE, Choice, Noise, Outcome
 from jaxbandit.model.seen import Seen, observe
+from jaxbandit.numerics.division import correctly_rounded
 from jaxbandit.numerics.precision import narrow
+
+#: Whether a step is in the opening round. A plain `False` leaves that round out of the program.
+Opening = Bool[Array, ""] | bool
 
 
 class Stance(NamedTuple):
@@ -27,17 +31,23 @@ class Stance(NamedTuple):
     committed: Bool[Array, "*lanes"]
 
 
+@correctly_rounded
 def choose(
-    bound: BoundPolicy, seen: Seen, noise: Noise = NO_NOISE, in_turn: bool = False
+    bound: BoundPolicy,
+    seen: Seen,
+    noise: Noise = NO_NOISE,
+    opening: Opening | None = None,
 ) -> Choice:
     """The policy's choice, overruled in the opening round and turned to the leader on commit.
 
     A NaN anywhere in the choice ends up in its scores or weights, where evaluators notice it.
 
     Args:
-        in_turn: Every earlier step was the policy's own.
+        opening: By default it is read from the counts.
     """
-    choice, opening = bound.own_choice(seen, noise), _is_opening(bound, seen, in_turn)
+    if opening is None:
+        opening = opening_steps(bound) > 0 and (seen.counts == 0).any()
+    choice = bound.own_choice(seen, noise)
     scores, commit, weights, overruled = *choice, opening
     if commit is not None:
         commit = jnp.where(opening, -jnp.inf, commit)
@@ -45,7 +55,7 @@ def choose(
         overruled = opening | (commit > 0)
     if weights is not None:
         weights = jnp.where(overruled, 1, jnp.where(weights < 0, jnp.nan, weights))
-    return Choice(jnp.where(opening, seen.counts == 0, scores), commit, weights)
+    return Choice(jnp.where(opening, untried(seen.counts).scores, scores), commit, weights)
 
 
 def allocate(
@@ -59,6 +69,7 @@ def allocate(
     return Allocation(arm, items), Stance(arm, committed)
 
 
+@correctly_rounded
 def update(
     bound: BoundPolicy, seen: Seen, allocation: Allocation, totals: Shaped[Array, " arms"]
 ) -> PyTree:
@@ -79,12 +90,14 @@ def can_commit(bound: BoundPolicy) -> bool:
     return _any_choice.eval_shape(narrow(bound)).commit is not None
 
 
-def _is_opening(bound: BoundPolicy, seen: Seen, in_turn: bool) -> Bool[Array, ""] | bool:
-    """A policy that opens tries every arm before its rule has a say."""
-    if not bound.policy.opens(bound.problem):
-        return False
-    # Each opening step tries a new arm, so then the step's number says it at no cost for each arm.
-    return seen.step < seen.arms if in_turn else (seen.counts == 0).any()
+def opening_steps(bound: BoundPolicy) -> int:
+    """A policy that opens tries every arm, one in each step, before its rule has a say."""
+    return bound.problem.arms if bound.policy.opens(bound.problem) else 0
+
+
+def untried(counts: Int[Array, " arms *lanes"]) -> Choice:
+    """The choice in the opening round."""
+    return Choice((counts == 0).astype(jnp.float32))
 
 
 @jax.jit

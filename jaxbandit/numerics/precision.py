@@ -7,8 +7,9 @@ import numpy as np
 from jax import Array
 from jaxtyping import PyTree
 
-#: For an array that is NumPy's on the host, and JAX's once it is traced.
-AnyArray = Array | np.ndarray
+#: For an array that is NumPy's on the host, and JAX's once it is traced. A type checker follows
+#: it as JAX's, and accepts either.
+AnyArray = Array | Any
 
 
 def narrow(tree: PyTree) -> PyTree:
@@ -20,3 +21,13 @@ def narrow(tree: PyTree) -> PyTree:
         return array if dtype is None else array.astype(dtype, copy=False)
 
     return jax.tree.map(leaf, tree)
+
+
+def as_words(values: AnyArray) -> AnyArray:
+    """Float64 values as pairs of uint32, which pass through JAX whatever its x64 setting."""
+    return values[..., None].view(np.uint32)
+
+
+def from_words(words: AnyArray) -> AnyArray:
+    """The reverse. For JAX's arrays, call it under `jax.enable_x64`."""
+    return words.view(np.float64)[..., 0]

@@ -12,8 +12,8 @@ import jax
 import numpy as np
 from jax.extend import core
 
-#: Calls that only wrap their body, and the parameter that holds it.
-BODIES = {"jit": "jaxpr", "custom_jvp_call": "call_jaxpr"}
+from jaxbandit.numerics.interpreter import BODIES
+
 # Parameters that say where or how an operation runs. They vary between versions of JAX.
 _INCIDENTAL = "sharding", "weak_type", "name", "unroll", "linear"
 

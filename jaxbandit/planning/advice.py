@@ -18,6 +18,7 @@ from jaxbandit.planning.experiment import Experiment
 from jaxbandit.planning.planned_policy import Planned
 from jaxbandit.policies.batched import z_score
 from jaxbandit.simulation.step import Observed, move_at, observations
+from jaxbandit.utils.placement import from_the_cpu
 
 if TYPE_CHECKING:
     from jaxbandit.planning.plan_file import Plan
@@ -50,6 +51,7 @@ class _Verdict(NamedTuple):
     bar: float
 
 
+@from_the_cpu
 def advise(plan: "Plan", stages: np.ndarray) -> Advice:
     """From the [stages, arms, (items, total)] observed."""
     experiment, looks = plan.experiment, plan.looks

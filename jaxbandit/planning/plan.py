@@ -18,6 +18,7 @@ from jaxbandit.risk.search import SearchProblem
 from jaxbandit.risk.worst_case import worst_in
 from jaxbandit.tuning import tune
 from jaxbandit.utils import checks
+from jaxbandit.utils.placement import from_the_cpu
 from jaxbandit.utils.progress import progress_bar
 from jaxbandit.utils.threads import threads
 
@@ -27,6 +28,7 @@ _BATCHES_TUNED = 8
 _CURVE_REPLICATIONS = 100_000
 
 
+@from_the_cpu
 def plan(
     *,
     items: int,
@@ -51,18 +53,23 @@ def plan(
     experiment = Experiment(items, stages, outcome, max_gap, arms, sd, baseline)  # type: ignore[arg-type]
     seed, items = checks.seed(seed), experiment.items
     # Much of the time goes on compiling, which leaves a core free for the comparisons.
-    with progress_bar("planning"), threads() as pool:
+    with progress_bar("planning") as meter, threads() as pool:
         comparing = pool.submit(alternative_losses, experiment, seed)
-        policy = designed(experiment, usual_looks(experiment), seed)
+        with meter.part(0.8):
+            policy = designed(experiment, usual_looks(experiment), seed)
         problem = SearchProblem(policy, experiment.possible, Schedule.of(items))
-        worst = worst_in(problem, "auto", problem.simulation(None, seed))
+        with meter.part(0.15):
+            worst = worst_in(problem, "auto", problem.simulation(None, seed))
+        with meter.part(0.05):
+            examples = _losses(
+                problem.sweep.on(experiment.typical(_example_gaps(experiment))), seed
+            )
         alternatives = comparing.result()
 
     bound = problem.sweep.bound(0, 0)
     starts, screening = np.asarray(bound.problem.schedule.starts), 2 * bound.problem.schedule.looks
     batches = [size for size in np.diff(starts[screening:]).tolist() if size]
     limits = np.asarray(bound.prepared.limit, np.float64).round(4) + 0.0
-    examples = _losses(problem.sweep.on(experiment.typical(_example_gaps(experiment))), seed)
     return Plan(
         experiment=experiment,
         policy=policy,
@@ -85,6 +92,7 @@ def plan(
     )
 
 
+@from_the_cpu
 def loss_curve(plan: Plan, seed: int = 0) -> xr.Dataset:
     """A plan's regret and `p_best` along `gap`, for rates around the baseline."""
     largest = plan.experiment.max_gap

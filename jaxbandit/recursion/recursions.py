@@ -20,6 +20,7 @@ from jaxbandit.numerics.lattice import TooManyStatesError
 from jaxbandit.numerics.precision import AnyArray, narrow
 from jaxbandit.recursion import on_counts, on_difference
 from jaxbandit.recursion.commitment import until_certain_commitment
+from jaxbandit.utils import placement
 
 #: A pass holds about six float32 arrays of this size, which is a gigabyte.
 MOST_CELLS = 40_000_000
@@ -61,8 +62,9 @@ class Expectations(NamedTuple):
 class Recursion:
     """A policy on two arms. With `pure`, its methods work under JAX's transformations."""
 
-    #: The work of one pass.
+    #: The work of one pass, and the most of it that can be done at once.
     work: float
+    width: int
     #: A pass is kept, and serves any other means.
     is_kept: ClassVar[bool] = False
 
@@ -87,12 +89,23 @@ class Recursion:
             raise _TooLargeError(error.cause) from None
         self.bound = narrow(bound)
 
+    @property
+    def device(self) -> jax.Device:
+        return placement.devices_for(self.work, self.width)[0]
+
+    @property
+    def seconds(self) -> float:
+        """Roughly, for one pass on a CPU."""
+        return self.work / 1e9
+
     def expectations(self, means: np.ndarray) -> Expectations:
         """At [points, 2] means. An unsuitable policy raises an error, or with `pure` gives NaN."""
         numpy, gaps = self._numpy, gaps_of(means)
-        share, lead = self._worse_arm(means)
-        if not self._pure:
-            share, lead = np.array([share, lead], np.float64).clip(0, 1)
+        if self._pure:
+            share, lead = self._worse_arm(means)
+        else:
+            with placement.on(self.device):
+                share, lead = np.array(self._worse_arm(means), np.float64).clip(0, 1)
             if np.isnan(share + lead).any():
                 raise self._failure()
         first_worse = means[:, :1] < means[:, 1:]
@@ -143,6 +156,7 @@ class OnDifference(Recursion):
         panels, many, cost = (4, 1000, 4000.0) if can_commit(bound) else (8, 64, 160.0)
         self._panels = panels if len(self.lattice.step) <= many else 2 * panels
         self.work = self.lattice.first.size * self._panels**2 * cost
+        self.width = int(self.work / len(self.lattice.step))
 
     def _worse_arm(self, means: np.ndarray) -> tuple[Array, Array]:
         problem = self.bound.problem
@@ -205,7 +219,7 @@ class OnCounts(Recursion):
         # The extra phases take about a second to compile.
         if sum(phase.work(lattice) for phase in self._phases) > (1e8 if pure else 3e9):
             self._phases = on_counts.phases(lattice, growing=True)
-        self.work = sum(phase.work(lattice) for phase in self._phases)
+        self.work, self.width = sum(phase.work(lattice) for phase in self._phases), cells
 
     def _worse_arm(self, means: np.ndarray) -> tuple[Array, Array]:
         numpy, first_worse = self._numpy, means[:, 0] < means[:, 1]

@@ -18,12 +18,14 @@ from jaxbandit.model.seen import observe
 from jaxbandit.model.sweep import check_single
 from jaxbandit.model.transition import choose
 from jaxbandit.numerics.precision import AnyArray
+from jaxbandit.utils.placement import from_the_cpu
 
 # About a figure's resolution, and steps of a hundredth of a standard error.
 _MOST_COUNTS = 100
 _LEADS = np.linspace(-5, 5, 1001, dtype=np.float32)
 
 
+@from_the_cpu
 def decision_map(
     policy: Policy,
     *,

@@ -13,8 +13,10 @@ from jaxbandit.model.schedule import Schedule
 from jaxbandit.model.sweep import Policies, Sweep
 from jaxbandit.risk.evaluator import Evaluator, Exact, Simulation, with_evaluator
 from jaxbandit.simulation.request import Request
+from jaxbandit.utils.placement import from_the_cpu
 
 
+@from_the_cpu
 def evaluate(
     policy: Policies,
     bandit: Bandit,
@@ -42,6 +44,7 @@ def evaluated(sweep: Sweep, method: str, simulation: Simulation) -> xr.Dataset:
     )
 
 
+@from_the_cpu
 def with_exact_ends(sweep: Sweep, method: str, request: Request) -> xr.Dataset:
     """A simulation, with the figures at the horizon replaced for each policy that `exact` suits.
 

@@ -75,6 +75,10 @@ class Evaluator(abc.ABC):
     def search_work(self, sweep: Sweep) -> float:
         """The work of a search for the worst case of the sweep's policy."""
 
+    @abc.abstractmethod
+    def search_passes(self, sweep: Sweep) -> int:
+        """That work, as a multiple of the work on its coarse lattice."""
+
     def adjusted(self, replications: int | None = None, salt: int = 0) -> Self:
         """With other replications, and for each `salt` with other draws."""
         return self
@@ -88,9 +92,6 @@ class Exact(Evaluator):
     """By recursion, for two arms."""
 
     method, replications = "exact", 0
-
-    # The coarse lattice of a search, and three finer ones.
-    _SEARCH_PASSES = 4
 
     def __init__(self) -> None:
         self._latest: tuple[BoundPolicy, Recursion] | None = None
@@ -123,7 +124,11 @@ class Exact(Evaluator):
         # Knowledge that follows the means would need a pass for every point tried.
         if exact.passes(sweep, 0) > 1 or math.isinf(work := self.work(sweep)):
             return math.inf
-        return work * (1 if self._recursion(sweep.bound(0, 0)).is_kept else self._SEARCH_PASSES)
+        return work * self.search_passes(sweep)
+
+    def search_passes(self, sweep: Sweep) -> int:
+        # The coarse lattice and three finer ones, unless the first pass serves them all.
+        return 1 if self._recursion(sweep.bound(0, 0)).is_kept else 4
 
     def _recursion(self, bound: BoundPolicy) -> Recursion:
         """A search comes back to one policy with new means, and its recursion keeps its work."""
@@ -139,9 +144,6 @@ class Simulation(Evaluator):
     request: Request
 
     method = "simulate"
-
-    # A search's lattice and stencils take about this many times its final replications.
-    _SEARCH_RUNS = 5
 
     @classmethod
     def of(cls, replications: int, seed: int) -> "Simulation":
@@ -170,11 +172,17 @@ class Simulation(Evaluator):
         return traced.by_simulation(policy, bandit, schedule, smoothing, key, self.replications)
 
     def work(self, sweep: Sweep) -> float:
-        each = sum(replication_work(sweep, index) for index in range(len(sweep.policies)))
-        return each * sweep.size * self.replications
+        policies = range(len(sweep.policies))
+        return self.replications * sum(
+            replication_work(sweep, i) * sweep.own_size(i) for i in policies
+        )
 
     def search_work(self, sweep: Sweep) -> float:
-        return replication_work(sweep) * self._SEARCH_RUNS * self.replications
+        return replication_work(sweep) * self.replications * self.search_passes(sweep)
+
+    def search_passes(self, sweep: Sweep) -> int:
+        # The lattice, each of three rounds of stencils, and the final estimate are about level.
+        return 5
 
     def adjusted(self, replications: int | None = None, salt: int = 0) -> "Simulation":
         return Simulation.of(replications or self.replications, self.request.seed ^ salt)

@@ -10,9 +10,11 @@ from jaxbandit.model.schedule import Schedule
 from jaxbandit.model.sweep import Policies, check_single, labelled_policies
 from jaxbandit.risk.search import Search, SearchProblem
 from jaxbandit.risk.worst_case import worst_found
+from jaxbandit.utils.placement import from_the_cpu
 from jaxbandit.utils.progress import progress_bar
 
 
+@from_the_cpu
 def risk_curve(
     policy: Policies,
     over: ParameterSet,
@@ -37,9 +39,11 @@ def risk_curve(
     # Every policy is vetted before any is run.
     problems = [SearchProblem(each, over, Schedule.of(horizon, batch_size)) for each in policies]
     simulations = [each.simulation(replications, seed) for each in problems]
-    with progress_bar("searching"):
-        pairs = zip(problems, simulations, strict=True)
-        curves = [each.searched(_curve, method, simulation) for each, simulation in pairs]
+    curves = []
+    with progress_bar("searching", len(problems)) as meter:
+        for problem, simulation in zip(problems, simulations, strict=True):
+            with meter.part():
+                curves.append(problem.searched(_curve, method, simulation))
     if labels is None:
         return curves[0]
     result = xr.concat(
@@ -50,6 +54,10 @@ def risk_curve(
 
 
 def _curve(search: Search) -> xr.Dataset:
-    worst = worst_found(search)
+    with progress_bar("searching") as meter:
+        with meter.part(0.7):
+            worst = worst_found(search)
+        with meter.part(0.3):
+            curve = search.along_gaps()
     figures = {f"worst_{name}": value for name, value in dataclasses.asdict(worst).items()}
-    return search.along_gaps().assign(figures | {"worst_means": ("arm", worst.means)})
+    return curve.assign(figures | {"worst_means": ("arm", worst.means)})

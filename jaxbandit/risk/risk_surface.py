@@ -15,6 +15,7 @@ from jaxbandit.risk.coverage import Coverage
 from jaxbandit.risk.evaluator import Simulation, replication_work, with_evaluator
 from jaxbandit.simulation.request import Request
 from jaxbandit.utils import checks
+from jaxbandit.utils.placement import from_the_cpu
 
 # Points share their draws, so a surface is smooth with few replications.
 _REPLICATIONS = 512
@@ -24,6 +25,7 @@ _EXACT_POINTS, _MOST_POINTS, _FEWEST_POINTS = 201, 101, 21
 _WORK = 2e10
 
 
+@from_the_cpu
 def risk_surface(
     policy: Policy,
     over: ParameterSet,

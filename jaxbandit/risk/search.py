@@ -15,7 +15,8 @@ from jaxbandit.model.sweep import Sweep
 from jaxbandit.risk import effort
 from jaxbandit.risk.coverage import Coverage
 from jaxbandit.risk.evaluator import Estimate, Evaluator, Result, Simulation, with_evaluator
-from jaxbandit.utils import checks
+from jaxbandit.utils import checks, placement
+from jaxbandit.utils.progress import progress_bar
 
 # The search's draws, so that the final estimate does not reuse its luck.
 _SEARCH_SALT = 2**63
@@ -47,12 +48,14 @@ class SearchProblem:
     def searched(
         self, task: Callable[["Search"], Result], method: str, simulation: Simulation
     ) -> Result:
-        return with_evaluator(
-            lambda evaluator: task(Search(self, evaluator)),
-            method,
-            simulation,
-            lambda evaluator: evaluator.search_work(self.sweep),
-        )
+        def search(evaluator: Evaluator) -> Result:
+            with placement.planning(evaluator.replications and work(evaluator)):
+                return task(Search(self, evaluator))
+
+        def work(evaluator: Evaluator) -> float:
+            return evaluator.search_work(self.sweep)
+
+        return with_evaluator(search, method, simulation, work)
 
 
 class Search:
@@ -64,15 +67,18 @@ class Search:
         self._survey = functools.cache(self._surveyed)
 
     def peak(self) -> Peak:
-        lattice, regret = self._survey(1)
-        around = sliding_window_view(np.pad(regret, ((0, 0), (1, 1), (1, 1))), (3, 3), axis=(1, 2))
-        is_peak = regret >= around.max(axis=(-2, -1))
-        step = np.array([1 / (self._effort.levels - 1), lattice[0, 0, 1, 2] - lattice[0, 0, 0, 2]])
-        peaks, heights = self._climb(lattice[is_peak], regret[is_peak], step)
-        # Of mirror images, name the one whose first arm is best.
-        best = np.argmax(heights * (1 - _ROUNDING * (peaks[:, 0] > 0)))
-        bandit, found = self.coverage.bandit(peaks[best]), Estimate(heights.max(), np.zeros(()))
-        return Peak(bandit, *map(float, self.evaluator.confirmed(self.sweep.on(bandit), found)))
+        passes = self.evaluator.search_passes(self.sweep)
+        with progress_bar("searching", passes) as meter:
+            with meter.part():
+                lattice, regret = self._survey(1)
+            with meter.part(0.8 * (passes - 1)):
+                peaks, heights = self._climb(lattice, regret)
+            # Of mirror images, name the one whose first arm is best.
+            best = np.argmax(heights * (1 - _ROUNDING * (peaks[:, 0] > 0)))
+            bandit, found = self.coverage.bandit(peaks[best]), Estimate(heights.max(), np.zeros(()))
+            with meter.part(0.2 * (passes - 1)):
+                confirmed = self.evaluator.confirmed(self.sweep.on(bandit), found)
+        return Peak(bandit, *map(float, confirmed))
 
     def ridge(self) -> Bandit:
         """At each gap of a coarse lattice: the worst means, and those at the middle level."""
@@ -91,24 +97,32 @@ class Search:
             tried = self._near_the_ridge()
         low, high = self.coverage.limits[:, 1]
         tried[..., 2] = np.linspace(low, high, effort.CURVE_GAPS)
-        positions = _worst_by_gap(tried, self._regret(tried, self._effort.coarse_share))
-        bandit = self.coverage.bandit(positions, {"gap": self.coverage.gaps(positions)})
-        return self._with_share(effort.CURVE_SHARE).dataset(self.sweep.on(bandit))
+        with progress_bar("searching") as meter:
+            with meter.part(0.4):
+                positions = _worst_by_gap(tried, self._regret(tried, self._effort.coarse_share))
+            bandit = self.coverage.bandit(positions, {"gap": self.coverage.gaps(positions)})
+            with meter.part(0.6):
+                return self._with_share(effort.CURVE_SHARE).dataset(self.sweep.on(bandit))
 
-    def _climb(
-        self, peaks: np.ndarray, heights: np.ndarray, step: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
+    def _climb(self, lattice: np.ndarray, regret: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """From a lattice's local peaks: the highest positions found, and their regret."""
+        around = sliding_window_view(np.pad(regret, ((0, 0), (1, 1), (1, 1))), (3, 3), axis=(1, 2))
+        is_peak = regret >= around.max(axis=(-2, -1))
+        peaks, heights = lattice[is_peak], regret[is_peak]
+        step = np.array([1 / (self._effort.levels - 1), lattice[0, 0, 1, 2] - lattice[0, 0, 0, 2]])
         levels, gaps = self._effort.stencil
         sizes = np.array([levels if self.coverage.has_level else 1, gaps])
         offsets = np.indices(sizes.tolist()).reshape(2, -1).T - sizes // 2
-        for kept, share, shrink in self._effort.rounds:
-            step = step / shrink
-            # Always the same number, so that one compilation serves every policy's search.
-            highest = np.resize(peaks[np.argsort(-heights)[:kept]], (kept, 3))
-            stencils = highest[:, None].repeat(len(offsets), axis=1)
-            stencils[..., 1:] = (stencils[..., 1:] + offsets * step).clip(*self.coverage.limits)
-            regret = self._regret(stencils, share)
-            peaks, heights = stencils[np.arange(kept), regret.argmax(axis=1)], regret.max(axis=1)
+        with progress_bar("searching", len(self._effort.rounds)) as meter:
+            for kept, share, shrink in self._effort.rounds:
+                step = step / shrink
+                # Always the same number, so that one compilation serves every policy's search.
+                highest = np.resize(peaks[np.argsort(-heights)[:kept]], (kept, 3))
+                tried = highest[:, None].repeat(len(offsets), axis=1)
+                tried[..., 1:] = (tried[..., 1:] + offsets * step).clip(*self.coverage.limits)
+                with meter.part():
+                    regret = self._regret(tried, share)
+                peaks, heights = tried[np.arange(kept), regret.argmax(axis=1)], regret.max(axis=1)
         return peaks, heights
 
     def _near_the_ridge(self) -> np.ndarray:

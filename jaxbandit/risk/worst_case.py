@@ -13,7 +13,7 @@ from jaxbandit.model.schedule import Schedule
 from jaxbandit.model.sweep import check_single
 from jaxbandit.risk.evaluator import Simulation
 from jaxbandit.risk.search import Search, SearchProblem
-from jaxbandit.utils.progress import progress_bar
+from jaxbandit.utils.placement import from_the_cpu
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -29,6 +29,7 @@ class WorstCase:
     replications: int
 
 
+@from_the_cpu
 def worst_case(
     policy: Policy,
     over: ParameterSet,
@@ -56,8 +57,7 @@ def worst_case(
 
 
 def worst_in(problem: SearchProblem, method: str, simulation: Simulation) -> WorstCase:
-    with progress_bar("searching"):
-        return problem.searched(worst_found, method, simulation)
+    return problem.searched(worst_found, method, simulation)
 
 
 def worst_found(search: Search) -> WorstCase:

@@ -5,6 +5,7 @@ the reward and the next step's noise pass through the loop's carry: XLA would ot
 the argmax and the generator for every arm and every output.
 """
 
+import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -12,19 +13,28 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
-from jaxtyping import Bool, Float, Int, PyTree, Shaped, UInt32
+from jaxtyping import Bool, Int, PyTree, Shaped, UInt32
 
 from jaxbandit.bandits.allocation import Allocation
 from jaxbandit.bandits.rewards import Ledger, Rewards
 from jaxbandit.model import transition
 from jaxbandit.model.binding import BoundPolicy
-from jaxbandit.model.picking import leaders
 from jaxbandit.model.policy import Choice, Noise
 from jaxbandit.model.seen import Seen, observe
-from jaxbandit.model.transition import Stance
-from jaxbandit.numerics import generator, over_arms, samplers
-from jaxbandit.numerics.lanes import map_lanes
+from jaxbandit.model.transition import Opening, Stance
+from jaxbandit.numerics import generator, samplers
+from jaxbandit.numerics.arm_terms import ArmTerms
+from jaxbandit.numerics.fusion import in_short_loops, together
+from jaxbandit.numerics.lanes import map_lanes, one_lane
+from jaxbandit.numerics.over_arms import of_arm
 from jaxbandit.numerics.precision import narrow
+
+#: Each arm's count and total.
+Tallies = tuple[Array, Array]
+
+# With more arms than this, a step writes to the played arm alone. With fewer, going over all of
+# them in vectors is quicker.
+_MOST_DENSE = 32
 
 
 class LaneState(NamedTuple):
@@ -43,17 +53,20 @@ class LaneState(NamedTuple):
     stopped_at: Int[Array, " lanes"] | None
 
 
-class _StepInFlight(NamedTuple):
-    """A state whose last step, of `items` items, is drawn but not yet counted.
+class Running(NamedTuple):
+    """The loop's carry: a state whose last step, of `items` items, is drawn but not yet counted.
 
-    `tie` and `noise` are for the next step.
+    Attributes:
+        tie, noise: The draws for the next step.
+        terms: With many arms, what the policy works out from each arm alone.
     """
 
     state: LaneState
     items: Int[Array, ""]
     drawn: Shaped[Array, " lanes"]
-    tie: Float[Array, " lanes"]
+    tie: UInt32[Array, " lanes"]
     noise: Noise
+    terms: list[Shaped[Array, "arms lanes"]]
 
 
 class Block(NamedTuple):
@@ -63,6 +76,10 @@ class Block(NamedTuple):
     rewards: Rewards
     key: UInt32[Array, " 2"]
     replications: Int[Array, " lanes"]
+
+    @property
+    def _is_sparse(self) -> bool:
+        return self.bound.problem.arms > _MOST_DENSE
 
     def begin(self, notes_stop: bool = False) -> LaneState:
         problem, lanes = self.bound.problem, len(self.replications)
@@ -74,110 +91,185 @@ class Block(NamedTuple):
         never = jnp.full(lanes, problem.horizon, jnp.int32) if notes_stop else None
         return LaneState(self.rewards.empty(problem.arms, lanes), own, *stance, never)
 
-    def advance(self, state: LaneState, start: Array, stop: Array, unroll: int = 1) -> LaneState:
-        """Play the steps from `start` up to `stop`."""
+    def advance(self, state: LaneState, start: Array, stop: Array) -> LaneState:
+        """Play the steps from `start` up to `stop`, on a CPU."""
+        return self.pause(self.play(self.resume(state, start), start, stop), stop)
+
+    def play(self, running: Running, start: Array, stop: Array) -> Running:
+        """The loop of `advance`. The opening round has its own, which leaves the other leaner."""
+        if opening := transition.opening_steps(self.bound):
+            first, start = start, jnp.clip(opening, start, stop)
+            running = lax.fori_loop(first, start, functools.partial(self._step, True), running)
+
+        def step(step: Array, running: Running) -> Running:
+            return in_short_loops(lambda: self._step(False, step, running), len(self.replications))
+
+        return lax.fori_loop(start, stop, step, running)
+
+    def step_before(self, stop: Array, step: Array, running: Running) -> Running:
+        """Any one step, which from `stop` on changes nothing."""
+        opening = transition.opening_steps(self.bound)
+        return self._step(opening > 0 and step < opening, step, running, is_live=step < stop)
+
+    def resume(self, state: LaneState, step: Array) -> Running:
+        """Get ready to play `step`."""
         nothing = self.rewards.nothing(len(self.replications))
-        carry = _StepInFlight(
-            state, jnp.int32(0), nothing, self._tie(start - 1), self._noise(start)
+        noise = draw_noise(self.bound, self.key, self.replications, step)
+        running = Running(state, jnp.int32(0), nothing, self.tie(step), noise, [])
+        if not (self._is_sparse and (types := self._arm_terms(state, noise).types)):
+            return running
+
+        # By the very code of a step, so that equal arms get equal terms to the last bit.
+        def renew(shift: Array, running: Running) -> Running:
+            turned = state._replace(arm=(state.arm + shift) % self.bound.problem.arms)
+            return running._replace(terms=self._renewed_terms(turned, running))
+
+        blank = [jnp.zeros(state.ledger[0].shape, each) for each in types]
+        return lax.fori_loop(0, self.bound.problem.arms, renew, running._replace(terms=blank))
+
+    def pause(self, running: Running, step: Array) -> LaneState:
+        """The state before `step`, with the last one counted."""
+        state, arms = running.state, self.bound.problem.arms
+        allocation, columns = Allocation(state.arm, running.items), self._columns()
+        entry = tuple(
+            allocation.spread(each, arms) for each in columns.entry(running.items, running.drawn)
         )
-        if unroll > 1:
+        own = state.own
+        if self.bound.has_state:
+            paid = columns.read(entry)[1]
+            update = functools.partial(self._update, step - 1, running.items)
+            own = map_lanes(update, self.read(state.ledger), own, state.arm, paid)
+        if not self._is_sparse:
+            return state._replace(ledger=columns.added(state.ledger, entry), own=own)
+        played = jax.tree.map(allocation.select, self.rewards)
+        before = tuple(of_arm(each, state.arm) for each in state.ledger)
+        after = played.added(before, played.entry(running.items, running.drawn))
+        # Stored first, or XLA would copy the ledger in order to read it while writing to it.
+        arm, *after = together(state.arm, *after)
+        return state._replace(ledger=tuple(_put(state.ledger, arm, after)), own=own)
 
-            def several(index: Array, carry: _StepInFlight) -> _StepInFlight:
-                for offset in range(unroll):
-                    carry = self._step(start + index * unroll + offset, carry)
-                return carry
+    def skip(self, running: Running, start: Array, stop: Array) -> Running:
+        """For lanes that have all committed: count these steps' items, but draw no rewards."""
+        before = self.bound.problem.schedule.items_before
+        return running._replace(items=running.items + before(stop) - before(start))
 
-            carry = lax.fori_loop(jnp.int32(0), (stop - start) // unroll, several, carry)
-            start = stop - (stop - start) % unroll
-        return self._count(lax.fori_loop(start, stop, self._step, carry), stop - 1)
+    def can_commit(self, running: Running) -> bool:
+        shapes = one_lane((self.read(running.state.ledger), running.state.own, running.noise))
+        return (
+            jax.eval_shape(functools.partial(self._choose, running.items, False), *shapes).commit
+            is not None
+        )
 
-    def counts_before(self, state: LaneState, items: Array) -> Int[Array, "arms lanes"]:
-        """The counts `items` items ago, within the last step."""
-        latest = Allocation(state.arm, items).per_arm(self.bound.problem.arms)
-        return self.rewards.read(state.ledger)[0] - latest
+    def read(self, ledger: Ledger) -> Tallies:
+        return self._columns().read(ledger)
 
-    def leader_among(self, state: LaneState, arms: Bool[Array, " arms"]) -> Float[Array, " lanes"]:
-        """The probability that the leader is one of `arms`."""
-        return jnp.where(arms[:, None], self._leaders(state), 0).sum(axis=0)
+    def tie(self, step: Array) -> UInt32[Array, " lanes"]:
+        """The word that breaks a step's ties. It comes with the reward of the step before."""
+        return self._words(0, step - 1)[1]
 
-    def ends(self, state: LaneState) -> dict[str, Any]:
-        """What statistics may need of the final state, beside the counts."""
-        # The step after the last is never played, so its tie-break is free to name the leader.
-        tie = self._tie(jnp.int32(self.bound.problem.schedule.steps) - 1)
-        return {
-            "totals": self.rewards.read(state.ledger)[1],
-            "leader": over_arms.draw(self._leaders(state), tie),
-            "stopped_at": state.stopped_at,
-        }
-
-    def _leaders(self, state: LaneState) -> Float[Array, "arms lanes"]:
-        """The chance that each arm is named the leader. A commitment names it."""
-        named = Allocation(state.arm, jnp.int32(1)).per_arm(self.bound.problem.arms)
-        return jnp.where(state.committed, named, leaders(*self.rewards.read(state.ledger)))
-
-    def _step(self, step: Array, carry: _StepInFlight) -> _StepInFlight:
-        state, schedule = self._count(carry, step - 1), self.bound.problem.schedule
-
-        def choose(seen: Seen, noise: Noise) -> Choice:
-            return transition.choose(self.bound, seen, noise, in_turn=True)
-
-        choice = self._per_lane(choose, state, step, carry.noise)
-        before = Stance(state.arm, state.committed)
-        allocation, stance = transition.allocate(choice, carry.tie, schedule.size(step), before)
-        drawn = self.rewards.draw(lambda stream: self._words(stream, step), allocation)
+    def _step(
+        self, opening: Opening, step: Array, running: Running, is_live: Array | None = None
+    ) -> Running:
+        """Count the last step, and play this one."""
+        state, schedule = self.pause(running, step), self.bound.problem.schedule
+        terms = self._renewed_terms(state, running)
+        choice = self._choice(opening, step, state, running.noise, terms)
+        before, items = Stance(state.arm, state.committed), schedule.size(step)
+        if is_live is not None:
+            items = jnp.where(is_live, items, 0)
+        allocation, stance = transition.allocate(
+            choice, generator.uniform(running.tie), items, before
+        )
+        words = functools.cache(lambda stream: together(*self._words(stream, step)))
+        drawn = jax.tree.map(allocation.select, self.rewards).draw(words, items)
+        if is_live is not None:
+            drawn = jnp.where(is_live, drawn, self.rewards.nothing(len(drawn)))
+            stance = stance._replace(arm=jnp.where(is_live, stance.arm, before.arm))
         state = state._replace(**stance._asdict())
         if state.stopped_at is not None:
             now = stance.committed & ~before.committed
             stopped_at = jnp.where(now, schedule.items_before(step), state.stopped_at)
             state = state._replace(stopped_at=stopped_at)
-        return _StepInFlight(state, allocation.items, drawn, self._tie(step), self._noise(step + 1))
+        noise = draw_noise(self.bound, self.key, self.replications, step + 1)
+        return Running(state, items, drawn, words(0)[1], noise, terms)
 
-    def _count(self, carry: _StepInFlight, step: Array) -> LaneState:
-        state, arms = carry.state, self.bound.problem.arms
-        allocation = Allocation(state.arm, carry.items)
-        entry = tuple(
-            allocation.spread(x, arms) for x in self.rewards.entry(carry.items, carry.drawn)
-        )
-        own = state.own
-        if self.bound.has_state:
+    def _choice(
+        self, opening: Opening, step: Array, state: LaneState, noise: Noise, terms: list[Array]
+    ) -> Choice:
+        tallies = self.read(state.ledger)
+        if opening is True:
+            return transition.untried(tallies[0])
+        if not terms:
+            return map_lanes(
+                functools.partial(self._choose, step, opening), tallies, state.own, noise
+            )
+        split = self._arm_terms(state, noise)
 
-            def update(seen: Seen, arm: Array, totals: Array) -> PyTree:
-                return transition.update(self.bound, seen, Allocation(arm, carry.items), totals)
+        def choose(terms: list[Array], tallies: Tallies, own: PyTree, noise: Noise) -> Choice:
+            return split.result(terms, tallies, step, opening, own, noise)
 
-            own = self._per_lane(update, state, step, state.arm, self.rewards.read(entry)[1])
-        return state._replace(ledger=self.rewards.added(state.ledger, entry), own=own)
+        return map_lanes(choose, terms, tallies, state.own, noise)
 
-    def _per_lane(
-        self, function: Callable[..., Any], state: LaneState, step: Array, *arguments: Any
-    ) -> Any:
+    def _renewed_terms(self, state: LaneState, running: Running) -> list[Array]:
+        """The terms, with those of each lane's `state.arm` worked out anew."""
+        if not running.terms:
+            return []
+        split, arm = self._arm_terms(state, running.noise), state.arm
+        rewards, ledger = jax.tree.map(lambda each: of_arm(each, arm), (self.rewards, state.ledger))
+        return _put(running.terms, arm, jax.vmap(split.of_arm)(arm, *rewards.read(ledger)))
+
+    def _arm_terms(self, state: LaneState, noise: Noise) -> ArmTerms:
+        def choose(tallies: Tallies, step: Array, opening: Array, *rest: Any) -> Choice:
+            return self._choose(step, opening, tallies, *rest)
+
+        tallies, own, noise = one_lane((self.read(state.ledger), state.own, noise))
+        return ArmTerms(choose, tallies, np.int32(0), np.False_, own, noise)
+
+    def _choose(
+        self, step: Array, opening: Opening, tallies: Tallies, own: PyTree, noise: Noise
+    ) -> Choice:
+        return transition.choose(self.bound, self._seen(tallies, own, step), noise, opening)
+
+    def _update(
+        self,
+        step: Array,
+        items: Array,
+        tallies: Tallies,
+        own: PyTree,
+        arm: Array,
+        paid: Array,
+    ) -> PyTree:
+        seen = self._seen(tallies, own, step)
+        return transition.update(self.bound, seen, Allocation(arm, items), paid)
+
+    def _seen(self, tallies: Tallies, own: PyTree, step: Array) -> Seen:
         problem = self.bound.problem
-        items = problem.schedule.items_before(step)
+        return observe(problem, *tallies, step, own, problem.schedule.items_before(step))
 
-        def one(counts: Array, totals: Array, own: PyTree, *rest: Any) -> Any:
-            return function(observe(problem, counts, totals, step, own, items), *rest)
-
-        return map_lanes(one, *self.rewards.read(state.ledger), state.own, *arguments)
+    def _columns(self) -> Rewards:
+        return jax.tree.map(lambda per_arm: per_arm[:, None], self.rewards)
 
     def _words(self, stream: int, step: Array) -> tuple[Array, Array]:
         return generator.words(self.key, stream, self.replications, step)
 
-    def _tie(self, step: Array) -> Array:
-        """The tie-break of the step after `step`, which shares a block with this step's reward."""
-        return generator.uniform(self._words(0, step)[1])
 
-    def _noise(self, step: Array) -> Noise:
-        return draw_noise(self.bound, self.key, self.replications, step)
+def _put(arrays: Any, arm: Int[Array, " lanes"], values: Any) -> list[Array]:
+    """Arrays [arms, lanes] with new values for each lane's arm. One past the last is left out."""
+    at = arm, jnp.arange(len(arm), dtype=jnp.int32)
+    pairs = zip(arrays, values, strict=True)
+    return [array.at[at].set(new, mode="drop", unique_indices=True) for array, new in pairs]
 
 
 def draw_noise(bound: BoundPolicy, key: Array, replications: Array, step: Array) -> Noise:
     """The policy's own draws, [draws, lanes]: normals on odd streams, uniforms on even ones."""
     wanted = bound.policy.noise(bound.problem)
 
-    def words(first_stream: int, count: int) -> Array:
-        streams = first_stream + 2 * np.arange(count)[:, None]
-        return generator.words(key, streams, replications, step)[0]
+    def drawn(variate: Callable[[Array], Array], first_stream: int, count: int) -> Array:
+        streams = first_stream + 2 * np.arange(-(-count // 2))[:, None]
+        halves = together(*generator.words(key, streams, replications, step))
+        return jnp.concatenate([variate(half) for half in halves])[:count]
 
     return Noise(
-        samplers.normal(words(1, wanted.normal)) if wanted.normal else None,
-        generator.uniform(words(2, wanted.uniform)) if wanted.uniform else None,
+        drawn(samplers.normal, 1, wanted.normal) if wanted.normal else None,
+        drawn(generator.uniform, 2, wanted.uniform) if wanted.uniform else None,
     )

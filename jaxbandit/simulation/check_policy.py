@@ -16,11 +16,13 @@ from jaxbandit.simulation import simulate
 from jaxbandit.simulation.block import draw_noise
 from jaxbandit.simulation.request import Request
 from jaxbandit.utils import checks
+from jaxbandit.utils.placement import from_the_cpu
 
 # Enough to show a bias of 4% of the horizon, and a fault in one state in fifty.
 _REPLICATIONS, _STATES = 4096, 256
 
 
+@from_the_cpu
 def check_policy(policy: Policy, *, horizon: int = 60, arms: int | None = None) -> None:
     """Raise a ValueError that names the first promise a policy breaks, on each of its families.
 

@@ -9,10 +9,10 @@ import jax
 
 import jaxbandit
 from jaxbandit.simulation import identity, version_1
-from jaxbandit.simulation.chunks import ChunkProgress
+from jaxbandit.simulation.chunks import CallProgress
 from jaxbandit.simulation.job import Job
-from jaxbandit.simulation.kernel import Records
 from jaxbandit.simulation.layout import Layout
+from jaxbandit.simulation.records import Records
 from jaxbandit.simulation.running_stats import RunningStats
 from jaxbandit.utils import files
 
@@ -28,14 +28,14 @@ class JobProgress:
     Attributes:
         round: The replications now being run.
         chunks_done: How many of this process's chunks of the round are in `stats`.
-        partials: Work on later chunks, by chunk number and policy.
+        partials: Work on later chunks, by chunk number and call.
     """
 
     layout: Layout
     stats: RunningStats
     round: range
     chunks_done: int = 0
-    partials: dict[tuple[int, int], ChunkProgress] = dataclasses.field(default_factory=dict)
+    partials: dict[tuple[int, int], CallProgress] = dataclasses.field(default_factory=dict)
 
 
 class Checkpoint:
@@ -58,7 +58,7 @@ class Checkpoint:
         with files.reporting_damage(self._path, _KIND, (KeyError, TypeError)):
             if header["version"] == 1:
                 self._verify_version_1(header)
-                arrays = version_1.migrated(self._job, header, arrays)
+                header, arrays = version_1.migrated(self._job, header, arrays)
             else:
                 self._verify(header)
             return _progress(header, arrays, fresh.stats)
@@ -71,10 +71,10 @@ class Checkpoint:
         began = time.monotonic()
         arrays = progress.stats.by_name()
         partials = progress.partials.copy()  # Workers go on changing the original.
-        for (chunk, policy), partial in partials.items():
-            arrays |= {f"run_{chunk}_{policy}_{i}": leaf for i, leaf in enumerate(partial.state)}
+        for (chunk, call), partial in partials.items():
+            arrays |= {f"run_{chunk}_{call}_{i}": leaf for i, leaf in enumerate(partial.state)}
             records = partial.records._asdict().items()
-            arrays |= {f"{name}_{chunk}_{policy}": x for name, x in records if x is not None}
+            arrays |= {f"{name}_{chunk}_{call}": x for name, x in records if x is not None}
         header = files.stamp(_KIND, _VERSION) | {
             "job": self._arguments,
             "code": self._code,
@@ -132,12 +132,12 @@ def _tracer() -> str:
 
 def _progress(header: dict[str, Any], arrays: dict[str, Any], like: RunningStats) -> JobProgress:
     partials = {
-        (chunk, policy): ChunkProgress(
+        (chunk, call): CallProgress(
             step,
-            [arrays[f"run_{chunk}_{policy}_{leaf}"] for leaf in range(leaves)],
-            Records._make(arrays.get(f"{name}_{chunk}_{policy}") for name in Records._fields),
+            [arrays[f"run_{chunk}_{call}_{leaf}"] for leaf in range(leaves)],
+            Records._make(arrays.get(f"{name}_{chunk}_{call}") for name in Records._fields),
         )
-        for chunk, policy, step, leaves in header["partials"]
+        for chunk, call, step, leaves in header["partials"]
     }
     stats, layout = like.with_arrays(arrays), Layout(**header["layout"])
     return JobProgress(layout, stats, range(*header["round"]), header["chunks_done"], partials)

@@ -4,7 +4,6 @@ import signal
 import threading
 import zlib
 from collections.abc import Callable
-from typing import Any
 
 import jax
 import numpy as np
@@ -16,12 +15,11 @@ from jaxbandit.simulation.running_stats import RunningStats
 from jaxbandit.utils.threads import cores, threads
 
 
-def workers() -> list[Any]:
+def workers(devices: list[jax.Device]) -> list[jax.Device]:
     """A device for each worker thread."""
-    devices = jax.local_devices()
-    if jax.default_backend() == "cpu":
+    if devices[0].platform == "cpu":
         return [devices[index % len(devices)] for index in range(max(cores(), len(devices)))]
-    # While one thread reduces a chunk on the host, the others keep their accelerator busy.
+    # While one thread merges a chunk on the host, the others keep their accelerator busy.
     return devices * min(4, max(2, cores() // len(devices)))
 
 
@@ -52,9 +50,10 @@ def gathered(values: ArrayLike) -> np.ndarray:
     return np.array(words).view(np.float64).reshape(-1, *values.shape)
 
 
-def common_hardware() -> layout.Hardware:
+def common_hardware(devices: list[jax.Device]) -> layout.Hardware:
     """Sizes that suit every process. They must all cut the job into the same chunks."""
-    return layout.Hardware(*map(int, gathered(layout.local_hardware()).min(axis=0)))
+    *sizes, is_accelerator = gathered(np.min(list(map(layout.hardware_of, devices)), 0)).min(axis=0)
+    return layout.Hardware._make([*map(int, sizes), bool(is_accelerator)])
 
 
 def check_same(parts: dict[str, str]) -> None:

@@ -1,21 +1,24 @@
-"""How a chunk's replications turned out, as host arrays with the replications last."""
+"""How a chunk's replications turned out, as arrays with the tiles first and the lanes last.
+
+They are NumPy's after a run on a CPU, and traced after one on an accelerator.
+"""
 
 import functools
 import math
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Bool, Float
+from jaxtyping import Float, Int, Shaped
 
 from jaxbandit.bandits import Bandit
 from jaxbandit.model.end import End
 from jaxbandit.model.regret import gaps_of, regret_of
+from jaxbandit.numerics.precision import AnyArray
 from jaxbandit.numerics.programs import program_digest
-from jaxbandit.simulation.kernel import Records
-from jaxbandit.simulation.layout import Chunk, Layout
+from jaxbandit.simulation.records import Records
 
 #: What `End` has for each replication.
 FIELDS = "counts", "totals", "means", "regret", "leader", "stopped_at"
@@ -24,74 +27,57 @@ FIELDS = "counts", "totals", "means", "regret", "leader", "stopped_at"
 _CELLS = 2**15
 
 
+class TileSetting(NamedTuple):
+    """Each tile's true means, the part of them that was left out, and its replications."""
+
+    true_means: Float[AnyArray, "tiles arms"]
+    offset: Float[AnyArray, "tiles 1"]
+    filled: Int[AnyArray, " tiles"]
+
+
 class Ends:
     """One policy's records of a chunk. Each array is worked out if a statistic asks for it."""
 
-    def __init__(
-        self,
-        records: Records,
-        layout: Layout,
-        chunk: Chunk,
-        true_means: Float[np.ndarray, "points arms"],
-        offset: Float[np.ndarray, "points 1"],
-        own: "OwnStatistics | None",
-    ) -> None:
-        self._records, self._layout, self._chunk = records, layout, chunk
-        self.true_means, self._offset, self._own = true_means, offset, own
+    def __init__(self, records: Records, setting: TileSetting, own: "OwnStatistics | None") -> None:
+        self._records, self.setting, self._own = records, setting, own
+
+    def values(self, name: str, source: str | None) -> Any:
+        """A user's statistic, or else the attribute or record `source`; None if it is not here."""
+        if source is None:
+            return self._own_values[name]
+        return getattr(self if hasattr(Ends, source) else self._records, source)
 
     @functools.cached_property
-    def own_values(self) -> dict[str, np.ndarray]:
-        return self._own.values(self) if self._own else {}
+    def counts(self) -> Float[AnyArray, "tiles arms lanes"]:
+        return self._records.counts.astype(float)
 
     @functools.cached_property
-    def counts_over_time(self) -> Float[np.ndarray, "points times arms replications"]:
-        return self._unpadded(self._records.counts.swapaxes(1, 2))
+    def regret(self) -> Float[AnyArray, "tiles lanes"]:
+        return regret_of(gaps_of(self.setting.true_means), self.counts)
+
+    @property
+    def regret_over_time(self) -> Float[AnyArray, "tiles times lanes"] | None:
+        if (counts := self._records.counts_over_time) is None:
+            return None
+        return regret_of(gaps_of(self.setting.true_means)[:, None], counts.astype(float))
 
     @functools.cached_property
-    def regret_over_time(self) -> Float[np.ndarray, "points times replications"]:
-        return regret_of(gaps_of(self.true_means)[:, None], self.counts_over_time)
+    def totals(self) -> Float[AnyArray, "tiles arms lanes"]:
+        assert self._records.totals is not None
+        return self._records.totals + self.setting.offset[..., None] * self.counts
 
     @property
-    def playing_best(self) -> Bool[np.ndarray, "points times replications"]:
-        assert self._records.playing_best is not None
-        return self._unpadded(self._records.playing_best.swapaxes(1, 2), bool)
-
-    @property
-    def leading_best(self) -> Float[np.ndarray, "points replications"]:
-        """The chance that the leader is a best arm, which is below 1 only in a tie."""
-        return self._unpadded(self._records.on_best)
-
-    @property
-    def counts(self) -> Float[np.ndarray, "points arms replications"]:
-        return self.counts_over_time[:, -1]
-
-    @property
-    def regret(self) -> Float[np.ndarray, "points replications"]:
-        return self.regret_over_time[:, -1]
+    def means(self) -> Float[AnyArray, "tiles arms lanes"]:
+        where = self.counts.__array_namespace__().where
+        return self.totals / where(self.counts > 0, self.counts, np.nan)
 
     @functools.cached_property
-    def totals(self) -> Float[np.ndarray, "points arms replications"]:
-        return self._unpadded(self._records.totals) + self._offset[..., None] * self.counts
-
-    @property
-    def means(self) -> Float[np.ndarray, "points arms replications"]:
-        return self.totals / np.where(self.counts > 0, self.counts, np.nan)
-
-    @property
-    def leader(self) -> Float[np.ndarray, "points replications"]:
-        return self._unpadded(self._records.leader)
-
-    @property
-    def stopped_at(self) -> Float[np.ndarray, "points replications"]:
-        return self._unpadded(self._records.stopped_at)
-
-    def _unpadded(self, blocks: Any, dtype: Any = np.float64) -> np.ndarray:
-        """From [blocks, points, ..., lanes] to [points, ..., replications]."""
-        down, across = self._layout.blocks_of(self._chunk)
-        tiled = np.moveaxis(blocks.reshape(down, across, *blocks.shape[1:]), 1, -2)
-        shape = -1, *blocks.shape[2:-1], across * self._layout.lanes
-        flat = tiled.astype(dtype, order="C").reshape(shape)
-        return flat[: len(self._chunk.points), ..., : len(self._chunk.replications)]
+    def _own_values(self) -> dict[str, Shaped[AnyArray, "tiles ... lanes"]]:
+        assert self._own is not None
+        fields = {name: self.values(name, name) for name in FIELDS}
+        return self._own.values(
+            fields | {"true_means": 0 * self.counts + self.setting.true_means[..., None]}
+        )
 
 
 class OwnStatistics:
@@ -99,13 +85,12 @@ class OwnStatistics:
 
     Attributes:
         shapes: The shape and type of each one's value.
-        digest: Of their traced programs.
+        digest: Of their traced programs. Two with the same digest share what is compiled.
     """
 
     def __init__(self, functions: Mapping[str, Callable[[End], Any]], bandit: Bandit) -> None:
         self._functions, self._bandit = functions, bandit
         self._size = max(1, _CELLS // bandit.arms)
-        self._mapped = jax.jit(jax.vmap(self._of_one, -1, -1))
         per_arm = "counts", "totals", "means", "true_means"
         one = {
             name: np.ones(bandit.arms if name in per_arm else ()) for name in (*FIELDS, *per_arm)
@@ -113,6 +98,12 @@ class OwnStatistics:
         with jax.enable_x64(True):
             self.shapes = jax.eval_shape(self._of_one, one)
             self.digest = program_digest(self._of_one, one)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, OwnStatistics) and self.digest == other.digest
+
+    def __hash__(self) -> int:
+        return hash(self.digest)
 
     def _of_one(self, fields: dict[str, Any]) -> dict[str, Any]:
         whole = {name: fields[name].astype(int) for name in ("counts", "leader", "stopped_at")}
@@ -129,12 +120,16 @@ class OwnStatistics:
                 raise
         return values
 
-    def values(self, ends: Ends) -> dict[str, np.ndarray]:
-        """Each statistic, as [points, ..., replications]."""
-        fields = {name: getattr(ends, name) for name in FIELDS}
-        fields["true_means"] = np.broadcast_to(ends.true_means[..., None], ends.counts.shape)
-        points, replications = ends.regret.shape
-        count = points * replications
+    @jax.jit(static_argnums=0)
+    def _mapped(self, fields: dict[str, Any]) -> dict[str, Any]:
+        return jax.vmap(self._of_one, -1, -1)(fields)
+
+    def values(self, fields: dict[str, Any]) -> dict[str, Any]:
+        """Each statistic of these fields. All are [tiles, ..., lanes]."""
+        if not isinstance(fields["regret"], np.ndarray):
+            return jax.vmap(self._mapped)(fields)
+        tiles, lanes = fields["regret"].shape
+        count = tiles * lanes
         pieces = np.resize(np.arange(count), (math.ceil(count / self._size), self._size))
         flat = jax.tree.map(lambda x: np.moveaxis(x, 0, -2).reshape(*x.shape[1:-1], count), fields)
         with jax.enable_x64(True):
@@ -142,6 +137,6 @@ class OwnStatistics:
 
         def joined(*each: Any) -> np.ndarray:
             values = np.concatenate(each, axis=-1)[..., :count]
-            return np.moveaxis(values.reshape(*values.shape[:-1], points, replications), -2, 0)
+            return np.moveaxis(values.reshape(*values.shape[:-1], tiles, lanes), -2, 0)
 
         return jax.tree.map(joined, *parts)

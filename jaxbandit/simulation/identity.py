@@ -36,7 +36,7 @@ def arguments_of(job: Job) -> dict[str, str]:
 def code_of(job: Job) -> str:
     """Users' own policies, families and statistics, as traced programs and constants."""
     bandit, rules = job.sweep.bandit, {}
-    rewards = job.point_inputs(0, np.array(0)).rewards
+    rewards = job.point_inputs(job.bound(0, 0), 0, np.array(0)).rewards
     parts = [
         job.own.digest if job.own else "",
         rewards.sampler.digest if isinstance(rewards, Sampled) else "",

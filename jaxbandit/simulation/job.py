@@ -1,5 +1,8 @@
 """`Job`: everything that one simulation is to compute, checked against the limits."""
 
+import math
+
+import jax
 import numpy as np
 
 from jaxbandit.bandits.sampler_checks import check_sampler
@@ -8,10 +11,17 @@ from jaxbandit.model.centring import check_resolution
 from jaxbandit.model.sweep import Sweep
 from jaxbandit.numerics.precision import narrow
 from jaxbandit.simulation.ends import OwnStatistics
-from jaxbandit.simulation.kernel import PointInputs, Recording
+from jaxbandit.simulation.inputs import PointInputs
+from jaxbandit.simulation.layout import Hardware, Layout, Size
 from jaxbandit.simulation.outputs import statistics_of
+from jaxbandit.simulation.records import CURVE_ROWS, Recording
 from jaxbandit.simulation.request import Request
-from jaxbandit.utils import checks
+from jaxbandit.utils import checks, placement
+
+# The most cells of a chunk that spans the parameters. Its records are all held at once.
+_SPANNING_CELLS = 2**24
+# A run to a precision is laid out for this many times its first round, unless its cap is less.
+_GROWTH = 100
 
 
 class Job:
@@ -31,9 +41,12 @@ class Job:
             self.times = np.union1d(request.times, self.times)
         self.own = OwnStatistics(request.statistics, sweep.bandit) if request.statistics else None
         self.statistics = statistics_of(sweep, request, self.own)
-        in_detail = {*request.keep} & {"totals", "means", "leader", "stopped_at"}
+        kept = {each.source for each in self.statistics.values() if each.is_kept}
         self.recording = Recording(
-            playing=request.times is not None, ends=bool(self.own or in_detail)
+            curves=request.times is not None,
+            paths=bool(kept & CURVE_ROWS.keys()),
+            ends=bool(self.own or kept & {"leader", "stopped_at"}),
+            totals=bool(self.own or kept & {"totals", "means"}),
         )
         self.most = self._most()
         if not sweep.bandit.is_built_in():
@@ -43,16 +56,46 @@ class Job:
 
     def bound(self, policy: int, point: int) -> BoundPolicy:
         """The bound policy of a point's group."""
-        return self.sweep.bound(policy, point - point % self.sweep.group)
+        return self.sweep.bound(policy, point - point % self.sweep.group_of(policy))
 
     @property
     def steps(self) -> int:
         """The most that any policy takes, at the first point."""
         return max(int(self.bound(policy, 0).problem.schedule.steps) for policy in self.policies)
 
-    def point_inputs(self, policy: int, points: np.ndarray) -> PointInputs:
-        bound, values = self.bound(policy, int(points.flat[0])), self.sweep.values(policy, points)
-        return PointInputs.of(bound, self.sweep.bandit, self.sweep.means(points), narrow(values))
+    def point_inputs(self, bound: BoundPolicy, policy: int, points: np.ndarray) -> PointInputs:
+        values = narrow(self.sweep.values(policy, points))
+        return PointInputs.of(bound, self.sweep.bandit, self.sweep.means(points), values)
+
+    def devices(self) -> list[jax.Device]:
+        sweep, cells = self.sweep, self._expected * self.sweep.bandit.arms
+        points = sum(map(sweep.own_size, self.policies))
+        return placement.devices_for(points * cells * self.steps, sweep.group * cells)
+
+    def layout(self, hardware: Hardware) -> Layout:
+        sweep, times = self.sweep, len(self.times) * self.recording.curves
+        replications = self._expected if hardware.is_accelerator else self.request.first_round
+        size = Size(sweep.group, replications, sweep.bandit.arms, self.steps)
+        size = size._replace(**{"paths" if self.recording.paths else "curves": times})
+        if any(sweep.own_size(policy) < sweep.size for policy in self.policies):
+            # No policy need be run again for the others' sweeps if a chunk holds all their values.
+            layout = Layout.of(
+                hardware, size._replace(points=max(map(sweep.own_group, self.policies)))
+            )
+            means = len(sweep.bandit.points)
+            cells = sweep.size // means * layout.lanes * size.arms * (1 + size.paths)
+            least, most = (
+                min(means, layout.points) * cells,
+                means * cells * math.ceil(replications / layout.lanes),
+            )
+            blocks = layout.blocks if most <= _SPANNING_CELLS else _SPANNING_CELLS // least
+            if blocks >= (layout.blocks if layout.at_once else 1):
+                return layout._replace(blocks=min(blocks, layout.blocks), spans_parameters=True)
+        return Layout.of(hardware, size)
+
+    @property
+    def _expected(self) -> int:
+        return min(self.most, _GROWTH * self.request.first_round)
 
     def _most(self) -> int:
         sweep, request = self.sweep, self.request

@@ -1,9 +1,7 @@
 """The statistics of a job: regret and the other default ones, their curves, and a user's own."""
 
 import math
-import operator
 import warnings
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +9,7 @@ from jaxtyping import Shaped
 
 from jaxbandit.model.results import difference_name
 from jaxbandit.model.sweep import RESERVED, Sweep
-from jaxbandit.simulation.ends import FIELDS, Ends, OwnStatistics
+from jaxbandit.simulation.ends import FIELDS, OwnStatistics
 from jaxbandit.simulation.request import Request
 from jaxbandit.utils import checks
 
@@ -22,7 +20,7 @@ class Statistic(NamedTuple):
     """A number or an array that each replication gives.
 
     Attributes:
-        values: Gives [points, *shape, replications] for a chunk.
+        source: The array of `Ends` that holds it; None for a user's own.
         axes: The name and length of each axis of one value.
         largest: If it is known to lie from zero up to this, its errors allow for rare values. It
             broadcasts against [points, policies, *shape].
@@ -31,7 +29,7 @@ class Statistic(NamedTuple):
             policies, and every replication's value.
     """
 
-    values: Callable[[Ends], np.ndarray]
+    source: str | None
     axes: dict[str, int]
     largest: Limit | None = None
     span: Limit | None = None
@@ -71,9 +69,9 @@ def statistics_of(
 def _defaults(sweep: Sweep) -> dict[str, Statistic]:
     horizon, arms = sweep.schedule.horizon, {"arm": sweep.bandit.arms}
     return {
-        "regret": Statistic(lambda ends: ends.regret, {}, _largest_gap(sweep) * horizon, horizon),
-        "pulls": Statistic(lambda ends: ends.counts, arms, horizon, horizon),
-        "p_best": Statistic(lambda ends: ends.leading_best, {}, largest=1),
+        "regret": Statistic("regret", {}, _largest_gap(sweep) * horizon, horizon),
+        "pulls": Statistic("counts", arms, horizon, horizon),
+        "p_best": Statistic("on_best", {}, largest=1),
     }
 
 
@@ -83,11 +81,9 @@ def _curves(sweep: Sweep, request: Request) -> dict[str, Statistic]:
     sweep.check_room("the result", len(times), "use fewer points or times")
 
     def curve(
-        records: str, axes: dict[str, int], largest: Limit, span: Limit | None = None
+        source: str, axes: dict[str, int], largest: Limit, span: Limit | None = None
     ) -> Statistic:
-        # The horizon is recorded after the times, if it is not among them.
-        axes = {"time": len(times)} | axes
-        return Statistic(lambda ends: getattr(ends, records)[:, : len(times)], axes, largest, span)
+        return Statistic(source, {"time": len(times)} | axes, largest, span)
 
     curves = {
         "regret_curve": curve(
@@ -124,18 +120,14 @@ def _users_own(sweep: Sweep, own: OwnStatistics) -> dict[str, Statistic]:
         axes = {f"{name}_{axis + 1}": length for axis, length in enumerate(value.shape)}
         if value.shape == (sweep.bandit.arms,):
             axes = {"arm": sweep.bandit.arms}
-        statistics[name] = Statistic(
-            lambda ends, name=name: ends.own_values[name],  # type: ignore[misc]
-            axes,
-            largest=1 if value.dtype == bool else None,
-        )
+        statistics[name] = Statistic(None, axes, largest=1 if value.dtype == bool else None)
         sweep.check_room(name, statistics[name].size, "use fewer points")
     return statistics
 
 
 def _field(sweep: Sweep, name: str) -> Statistic:
     axes = {"arm": sweep.bandit.arms} if name in ("counts", "totals", "means") else {}
-    return Statistic(operator.attrgetter(name), axes, is_averaged=False)
+    return Statistic(name, axes, is_averaged=False)
 
 
 def _largest_gap(sweep: Sweep) -> np.ndarray:

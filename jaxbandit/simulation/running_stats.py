@@ -1,17 +1,14 @@
 """Running means and variances in float64. Their size does not depend on the replications."""
 
-import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Float, Int
 
-from jaxbandit.simulation.ends import Ends
 from jaxbandit.simulation.outputs import Statistic
 
-# Below this share of the raw squares, their difference from the mean's has under eleven digits.
-_CANCELLED = 1e-5
+Points = slice | Int[np.ndarray, " points"]
 
 
 class Moments(NamedTuple):
@@ -34,19 +31,7 @@ class Moments(NamedTuple):
         kept = np.zeros((*shape, 0)) if statistic.is_kept else None
         return cls(np.zeros(shape), np.zeros(shape), pairs, kept)
 
-    @classmethod
-    def of(cls, statistic: Statistic, by_policy: Sequence[Ends]) -> "Moments":
-        values = [statistic.values(ends) for ends in by_policy]
-        moments = cls.empty(statistic, len(values[0]), len(values))
-        for policy, each in enumerate(values):
-            moments.mean[:, policy], moments.squares[:, policy] = _mean_and_squares(each)
-        if (pairs := moments.pair_squares) is not None:
-            for one, other in itertools.combinations(range(len(values)), 2):
-                _, squares = _mean_and_squares(np.subtract(values[one], values[other], dtype=float))
-                pairs[:, one, other] = pairs[:, other, one] = squares
-        return moments._replace(kept=np.stack(values, axis=1)) if statistic.is_kept else moments
-
-    def add(self, other: "Moments", points: slice, share: np.ndarray, weight: np.ndarray) -> None:
+    def add(self, other: "Moments", points: Points, share: np.ndarray, weight: np.ndarray) -> None:
         """Chan's update. `share` is the other's of the replications; `weight` is that x mine."""
         share, weight = (x.reshape(-1, *[1] * (self.mean.ndim - 1)) for x in (share, weight))
         shift = other.mean - self.mean[points]
@@ -70,16 +55,7 @@ class RunningStats(NamedTuple):
         moments = {name: Moments.empty(each, points, policies) for name, each in statistics.items()}
         return cls(np.zeros(points), moments)
 
-    @classmethod
-    def of(cls, statistics: Mapping[str, Statistic], by_policy: Sequence[Ends]) -> "RunningStats":
-        """Of one chunk."""
-        # A user's statistic may be infinite, and then NaN is the answer.
-        with np.errstate(invalid="ignore"):
-            moments = {name: Moments.of(each, by_policy) for name, each in statistics.items()}
-        points, replications = by_policy[0].regret.shape
-        return cls(np.full(points, float(replications)), moments)
-
-    def add(self, other: "RunningStats", points: slice = slice(None), first: int = 0) -> None:
+    def add(self, other: "RunningStats", points: Points = slice(None), first: int = 0) -> None:
         """Merge in other replications of `points`, numbered from `first`."""
         mine = self.replications[points]
         share = other.replications / np.maximum(mine + other.replications, 1)
@@ -125,18 +101,3 @@ class RunningStats(NamedTuple):
         """From summed squares with the points first; NaN for a single replication."""
         n = self.replications.reshape(-1, *[1] * (squares.ndim - 1))
         return np.sqrt(squares / np.where(n > 1, n * (n - 1), np.nan))
-
-
-def _mean_and_squares(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Over the last axis, in one pass where that is precise enough, which is nearly everywhere."""
-    n = values.shape[-1]
-    if values.dtype == bool:
-        ones = values.view(np.uint8).sum(axis=-1, dtype=np.uint32).astype(float)
-        return ones / n, ones * (n - ones) / n
-    values = values.astype(float, copy=False)
-    mean, raw = np.einsum("...r->...", values) / n, np.einsum("...r,...r->...", values, values)
-    squares = raw - n * mean**2
-    if (cancelled := squares < _CANCELLED * raw).any():
-        deviations = values[cancelled] - mean[cancelled, None]
-        squares[cancelled] = np.einsum("...r,...r->...", deviations, deviations)
-    return mean, squares

@@ -17,8 +17,10 @@ from jaxbandit.simulation.request import Request
 from jaxbandit.simulation.runner import Runner
 from jaxbandit.simulation.summary import summarised
 from jaxbandit.utils.files import PathLike
+from jaxbandit.utils.placement import from_the_cpu
 
 
+@from_the_cpu
 def simulate(
     policy: Policies,
     bandit: Bandit,
@@ -81,7 +83,7 @@ def dataset(sweep: Sweep, request: Request) -> xr.Dataset:
     job = Job(sweep, request)
     replay.check_size(job)
     runner = Runner(job)
-    result = summarised(job, runner.run(), runner.errors)
+    result = summarised(job, runner.run(), runner.errors, runner.devices[0].platform)
     return result.assign(replay.trajectories(job)) if request.trajectories else result
 
 

@@ -24,6 +24,7 @@ from jaxbandit.numerics import generator
 from jaxbandit.numerics.precision import narrow
 from jaxbandit.simulation.block import draw_noise
 from jaxbandit.utils import checks
+from jaxbandit.utils.placement import from_the_cpu
 
 # Means under this many sd are not centred, so that a move's scores stay recognisable.
 _LARGE_MEAN = 10
@@ -56,6 +57,7 @@ class Move:
     _state: PyTree = dataclasses.field(repr=False)
     _key: np.ndarray = dataclasses.field(repr=False)
 
+    @from_the_cpu
     def after(self, total: float) -> "Move | None":
         """The next move, with the policy's own state carried on; None at the horizon."""
         bound, state = self._bound, self._state
@@ -73,6 +75,7 @@ class Move:
         return move_at(bound, counts, totals, state, self._key)
 
 
+@from_the_cpu
 def step(
     policy: Policy,
     counts: ArrayLike,

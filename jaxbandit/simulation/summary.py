@@ -15,12 +15,13 @@ _WHOLE = "counts", "pulls", "leader", "stopped_at"
 _QUANTILES = {"regret": "regret_quantile", "regret_curve": "regret_quantile_curve"}
 
 
-def summarised(job: Job, stats: RunningStats, errors: StandardErrors) -> xr.Dataset:
+def summarised(job: Job, stats: RunningStats, errors: StandardErrors, backend: str) -> xr.Dataset:
     sweep, request, count = job.sweep, job.request, int(stats.replications[0])
     averaged = [name for name, statistic in job.statistics.items() if statistic.is_averaged]
     summaries = {name: errors.summary(stats, name) for name in averaged}
     attributes = {"method": "simulate", "replications": count, "seed": request.seed}
-    result = results.dataset(sweep, summaries, attributes | _precision(job, summaries, count))
+    attributes |= _precision(job, summaries, count) | {"backend": backend}
+    result = results.dataset(sweep, summaries, attributes)
     if request.times is not None:
         result.coords["time"] = request.times
     for name, statistic in job.statistics.items():
@@ -50,7 +51,7 @@ def _precision(job: Job, summaries: dict[str, results.Summary], count: int) -> d
             warnings.warn(
                 f"target_se={target:g} was not reached: after {count:,} replications, which is "
                 f"the cap, {name}_se is {reached:.3g}",
-                stacklevel=5,
+                stacklevel=6,
             )
     if not targets:
         return {}

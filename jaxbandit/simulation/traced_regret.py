@@ -1,7 +1,5 @@
 """Mean regret by simulation as one pure function, for use inside a user's own program."""
 
-import math
-
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -12,51 +10,48 @@ from jaxbandit.model.binding import BoundPolicy
 from jaxbandit.model.centring import check_resolution
 from jaxbandit.model.regret import gaps_of, regret_of
 from jaxbandit.numerics.precision import narrow
-from jaxbandit.simulation.kernel import PointInputs
-from jaxbandit.simulation.layout import Layout, local_hardware
+from jaxbandit.simulation import layout
+from jaxbandit.simulation.gpu_kernel import advance_tile
+from jaxbandit.simulation.inputs import BlockInputs, PointInputs, Tile
+from jaxbandit.utils import placement
 
 
 def simulated_regret(
     bound: BoundPolicy, bandit: Bandit, values: dict[str, np.ndarray], key: Array, replications: int
 ) -> Array:
     """At each of the bandit's points, with parameter `values` by point. NaN for a bad choice."""
-    means = bandit.points
-    check_resolution(bound, means)
-    count, arms = means.shape
-    layout = Layout.of(local_hardware(), count, replications, arms, steps=1, times=1)
-    blocks = np.resize(np.arange(count), (math.ceil(count / layout.points), layout.points))
-    values = {name: value[blocks] for name, value in values.items()}
-    inputs = bound, PointInputs.of(bound, bandit, means[blocks], values), gaps_of(means)[blocks]
-    words = jax.random.bits(key, (2,), jnp.uint32)
-    return _mean_regret(*narrow(inputs), words, replications, layout).ravel()[:count]
+    check_resolution(bound, bandit.points)
+    count, arms = bandit.points.shape
+    hardware = layout.hardware_of(placement.current())
+    chosen = layout.Layout.of(hardware, layout.Size(count, replications, arms, steps=1))
+    tiling = chosen.tiling(count, replications)
+    tiles, first, filled = (each[: tiling.blocks] for each in tiling[:3])
+    values, means = {name: value[tiles] for name, value in values.items()}, bandit.points[tiles]
+    points, words = (
+        PointInputs.of(bound, bandit, means, values),
+        jax.random.bits(key, (2,), jnp.uint32),
+    )
+    inputs = BlockInputs(bound, words, points, first, filled), gaps_of(means)
+    fused_steps = int(bound.problem.schedule.steps) if chosen.at_once else None
+    totals = _total_regret(*narrow(inputs), chosen.lanes, fused_steps)
+    return totals.ravel()[tiling.rows].sum(axis=1) / replications
 
 
-@jax.jit(static_argnums=(4, 5))
-def _mean_regret(
-    bound: BoundPolicy,
-    points: PointInputs,
-    gaps: Array,
-    key: Array,
-    replications: int,
-    layout: Layout,
-) -> Array:
-    steps = jnp.int32(bound.problem.schedule.steps)
+@jax.jit(static_argnums=(2, 3))
+def _total_regret(inputs: BlockInputs, gaps: Array, lanes: int, fused_steps: int | None) -> Array:
+    """By block and tile."""
+    problem = inputs.bound.problem
+    start, stop = jnp.int32(0), jnp.int32(problem.schedule.steps)
 
-    def one_point(point: PointInputs, gaps: Array, first: Array) -> Array:
-        numbers = first + jnp.arange(layout.lanes, dtype=jnp.int32)
-        block = point.block(bound, key, numbers)
-        state = block.advance(block.begin(), jnp.int32(0), steps, layout.unroll)
-        counts, _ = block.rewards.read(state.ledger)
-        regret = jnp.where(
-            counts.sum(0) == bound.problem.horizon,
-            regret_of(gaps, counts.astype(jnp.float32)),
-            jnp.nan,
-        )
-        return jnp.where(numbers < replications, regret, 0).sum() / replications
+    def of_tile(tile: Tile, gaps: Array) -> Array:
+        block = tile.block
+        if fused_steps is None:
+            state = block.advance(block.begin(), start, stop)
+        else:
+            state = advance_tile(block, block.begin(), start, stop, fused_steps)
+        counts, _ = block.read(state.ledger)
+        regret = regret_of(gaps, counts.astype(jnp.float32))
+        regret = jnp.where(counts.sum(0) == problem.horizon, regret, jnp.nan)
+        return jnp.where(jnp.arange(lanes) < tile.filled, regret, 0).sum()
 
-    def one_block(inputs: tuple[PointInputs, Array]) -> Array:
-        firsts = jnp.arange(0, replications, layout.lanes, dtype=jnp.int32)
-        parts = lax.map(lambda first: jax.vmap(one_point, (0, 0, None))(*inputs, first), firsts)
-        return parts.sum(axis=0)
-
-    return lax.map(one_block, (points, gaps))
+    return lax.map(lambda i: inputs.at(i).map(lanes, of_tile, gaps[i]), jnp.arange(len(gaps)))

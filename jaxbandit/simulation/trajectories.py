@@ -19,8 +19,8 @@ from jaxbandit.numerics import generator
 from jaxbandit.numerics.compiling import outermost_jit
 from jaxbandit.numerics.precision import narrow
 from jaxbandit.simulation.block import LaneState
+from jaxbandit.simulation.inputs import PointInputs
 from jaxbandit.simulation.job import Job
-from jaxbandit.simulation.kernel import PointInputs
 
 #: At 24 bytes a step, about half a gigabyte.
 LARGEST = 20_000_000
@@ -54,7 +54,10 @@ def trajectories(job: Job) -> dict[str, xr.Variable]:
         np.full(shape, -1, np.int32), np.zeros(shape, np.int32), np.zeros(shape), np.zeros(shape)
     )
     for policy, point in np.ndindex(shape[1::-1]):
-        _replay(job, policy, point, _Paths(*(array[point, policy] for array in paths)))
+        if (own := sweep.own(policy, point)) == point:
+            _replay(job, policy, point, _Paths(*(array[point, policy] for array in paths)))
+        for array in paths:
+            array[point, policy] = array[own, policy]
     # Kept values are of all the replications, and a dimension has one length.
     along = "trajectory" if job.request.keep else "replication"
     return {
@@ -71,7 +74,8 @@ def _most_steps(job: Job) -> int:
 
 def _replay(job: Job, policy: int, point: int, paths: _Paths) -> None:
     """Fill in one point's paths, a slice at a time, so that nothing is held twice."""
-    bound, points = narrow(job.bound(policy, point)), job.point_inputs(policy, np.array(point))
+    bound = job.bound(policy, point)
+    bound, points = narrow(bound), job.point_inputs(bound, policy, np.array(point))
     sizes, count = bound.problem.schedule.sizes(), len(paths.arm)
     gaps, centre = job.sweep.gaps(point), offset(bound, job.sweep.means(point))
     key = generator.key_of(job.request.seed)
@@ -111,7 +115,7 @@ def _slice(
 
     def step(state: LaneState, step: Array) -> tuple[LaneState, tuple[Array, Array]]:
         after = block.advance(state, step, jnp.minimum(step + 1, bound.problem.schedule.steps))
-        _, totals = points.rewards.read(jax.tree.map(jnp.subtract, after.ledger, state.ledger))
+        _, totals = block.read(jax.tree.map(jnp.subtract, after.ledger, state.ledger))
         return after, (after.arm, totals.sum(axis=0))
 
     return lax.scan(step, state, start + jnp.arange(_slice_length(replications), dtype=jnp.int32))

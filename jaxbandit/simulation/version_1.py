@@ -53,8 +53,10 @@ def covers(job: Job) -> bool:
     )
 
 
-def migrated(job: Job, header: dict[str, Any], old: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
-    """The file's arrays under their present names. What it did not record is NaN."""
+def migrated(
+    job: Job, header: dict[str, Any], old: dict[str, np.ndarray]
+) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+    """The file's header and arrays in their present form. What it did not record is NaN."""
     stats = RunningStats.empty(job.statistics, job.sweep.size, len(job.policies))
     stats.make_room(header["round"][1])
     for array in jax.tree.leaves(stats.moments):
@@ -73,9 +75,16 @@ def migrated(job: Job, header: dict[str, Any], old: dict[str, np.ndarray]) -> di
     }
     # Copies, because the last time of a curve may also be the end, and each is updated in place.
     arrays = old | stats.by_name() | {name: array.copy() for name, array in known.items()}
-    # Chunks under way did not note the arm played, so that curve is unknown wherever there are any.
-    for chunk, policy, *_ in header["partials"] if times else []:
-        counts = old[f"counts_{chunk}_{policy}"]
-        arrays[f"playing_best_{chunk}_{policy}"] = np.zeros_like(counts[:, :, :, 0], bool)
-        arrays["p_playing_best.mean"][:] = np.nan
-    return arrays
+    for chunk, policy, *_ in header["partials"]:
+        by_block = old[f"counts_{chunk}_{policy}"].swapaxes(1, 2)
+        counts, on_best = (
+            by_block.reshape(-1, *by_block.shape[2:]),
+            old[f"on_best_{chunk}_{policy}"],
+        )
+        records = {"counts": counts[:, -1], "on_best": on_best.reshape(len(counts), -1)}
+        if times:  # The arm played was not noted, so that curve is unknown.
+            records |= {"counts_over_time": counts, "playing_best": counts[:, :, 0] < 0}
+            arrays["p_playing_best.mean"][:] = np.nan
+        arrays |= {f"{name}_{chunk}_{policy}": array for name, array in records.items()}
+    layout = {name: value for name, value in header["layout"].items() if name != "unroll"}
+    return header | {"layout": layout}, arrays

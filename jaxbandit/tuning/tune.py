@@ -19,8 +19,7 @@ from jaxbandit.tuning.coordinates import Coordinates
 from jaxbandit.tuning.descent import Iterate
 from jaxbandit.tuning.objectives import objective_for
 from jaxbandit.tuning.tuners import TUNERS
-from jaxbandit.utils import checks
-from jaxbandit.utils.progress import progress_bar
+from jaxbandit.utils import checks, placement
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -42,6 +41,7 @@ class Tuned:
     evaluations: int
 
 
+@placement.from_the_cpu
 def tune(
     policy: Policy,
     over: ParameterSet | Bandit,
@@ -87,13 +87,13 @@ def tuned(
 
     def task(evaluator: Evaluator) -> Tuned:
         tuner = TUNERS[evaluator.method](policy, objective(evaluator), space, seed)
-        best, (_, regret, error) = tuner.run()
+        with placement.planning(evaluator.replications and work(evaluator)):
+            best, (_, regret, error) = tuner.run()
         unit, history = regret_unit(over.sd, schedule.horizon), _history(space, tuner.path)
         figures = regret, error, regret / unit, error / unit
         return Tuned(best, *figures, history, evaluator.method, tuner.evaluations)
 
-    with progress_bar("tuning"):
-        return with_evaluator(task, method, simulation, work)
+    return with_evaluator(task, method, simulation, work)
 
 
 def _history(space: Coordinates, path: list[Iterate]) -> xr.Dataset:

@@ -18,11 +18,13 @@ from jaxbandit.risk.derivatives import SMOOTHING
 from jaxbandit.risk.evaluator import Evaluator
 from jaxbandit.risk.search import Peak
 from jaxbandit.risk.traced import smooth_params
+from jaxbandit.simulation import layout
 from jaxbandit.tuning import descent
 from jaxbandit.tuning.coordinates import Coordinates
 from jaxbandit.tuning.descent import Iterate, Slope
 from jaxbandit.tuning.objectives import Objective
-from jaxbandit.utils.progress import progress_bar
+from jaxbandit.utils import placement
+from jaxbandit.utils.progress import Meter, progress_bar
 from jaxbandit.utils.threads import threads
 
 # Tracked means are kept from round to round, so the worst case seldom escapes them twice.
@@ -51,20 +53,25 @@ class Tuner(abc.ABC):
 
     def run(self) -> tuple[Policy, Peak]:
         objective = self._objective
-        best, best_policy = objective.measure(self._given), self._given
-        tracked = objective.tracked(self._given, earlier=None)
-        for _ in range(_MOST_ROUNDS):
-            self.path = self._explore(self._slope(tracked), tracked)
-            usable = [iterate for iterate in self.path if iterate.regret < np.inf]
-            policy = self._space.policy(self._settled(usable[-1].point, tracked))
-            assert policy is not None
-            measured = objective.measure(policy)
-            if measured.regret < best.regret * (1 - _ROUNDING):
-                best, best_policy = measured, policy
-            if not objective.has_moved(policy, tracked, measured):
-                break
-            tracked = objective.tracked(policy, earlier=tracked)
-        return best_policy, objective.confirmed(best_policy, best)
+        with progress_bar("tuning") as meter:
+            with meter.part(0.1):
+                best, best_policy = objective.measure(self._given), self._given
+            tracked = objective.tracked(self._given, earlier=None)
+            for _ in range(_MOST_ROUNDS):
+                left = 1 - meter.done  # Some is kept back, in case another round follows.
+                with meter.part(0.7 * left) as descending:
+                    self.path = self._explore(self._slope(tracked, descending), tracked)
+                usable = [iterate for iterate in self.path if iterate.regret < np.inf]
+                policy = self._space.policy(self._settled(usable[-1].point, tracked))
+                assert policy is not None
+                with meter.part(0.15 * left):
+                    measured = objective.measure(policy)
+                if measured.regret < best.regret * (1 - _ROUNDING):
+                    best, best_policy = measured, policy
+                if not objective.has_moved(policy, tracked, measured):
+                    break
+                tracked = objective.tracked(policy, earlier=tracked)
+            return best_policy, objective.confirmed(best_policy, best)
 
     def _explore(self, slope: Slope, tracked: Bandit) -> list[Iterate]:
         """One descent, from the best scout.
@@ -72,22 +79,23 @@ class Tuner(abc.ABC):
         Gradients by differences cost two evaluations a parameter and are already smoothed, so
         more descents would not repay their time.
         """
+        space = self._space
+        start = descent.scout(slope, space, self._seed)[0].point
+        return [slope(space.start, 0), *descent.descend(slope, space, start, self._long_descent)]
+
+    @property
+    def _long_descent(self) -> int:
         # Adam moves all coordinates at once, so past a few they need no more steps.
-        space, steps = self._space, self._steps + 10 * min(len(self._space.start), 5)
-        with progress_bar("descending", steps + descent.MOST_SCOUTS + 1) as meter:
+        return self._steps + 10 * min(len(self._space.start), 5)
 
-            def counted(point: np.ndarray, done: float) -> Iterate:
-                iterate = slope(point, done)
-                meter.advance()
-                return iterate
-
-            start = descent.scout(counted, space, self._seed)[0].point
-            return [counted(space.start, 0), *descent.descend(counted, space, start, steps)]
+    def _gradients(self, tracked: Bandit) -> int:
+        """About how many `_explore` takes."""
+        return self._long_descent + descent.MOST_SCOUTS
 
     def _settled(self, point: np.ndarray, tracked: Bandit) -> np.ndarray:
         return point
 
-    def _slope(self, bandit: Bandit) -> Slope:
+    def _slope(self, bandit: Bandit, meter: Meter) -> Slope:
         objective, evaluator = self._objective, self._step_evaluator(bandit)
 
         def smoothed(point: Array, done: Array, key: Array | None) -> tuple[Array, Array]:
@@ -97,11 +105,14 @@ class Tuner(abc.ABC):
 
         function = jax.value_and_grad(smoothed, has_aux=True)
         gradient = outermost_jit(function, recursion=not evaluator.replications)
+        share, device = 1 / self._gradients(bandit), self._device(bandit)
 
         def slope(point: np.ndarray, done: float) -> Iterate:
             self.evaluations += 1
             arguments = point.astype(np.float32), np.float32(done)
-            parts = self._parts(lambda key: jax.device_get(gradient(*arguments, key)), done)
+            with placement.on(device):
+                parts = self._parts(lambda key: jax.device_get(gradient(*arguments, key)), done)
+            meter.advance(share)
             (value, regret), direction = jax.tree.map(
                 lambda *each: np.mean(each, 0, np.float64), *parts
             )
@@ -113,6 +124,10 @@ class Tuner(abc.ABC):
             return Iterate(point, np.inf, np.inf, np.zeros_like(point))
 
         return slope
+
+    def _device(self, tracked: Bandit) -> jax.Device:
+        """Where the gradients are taken."""
+        return placement.cpus()[0]
 
     @abc.abstractmethod
     def _step_evaluator(self, tracked: Bandit) -> Evaluator:
@@ -158,6 +173,11 @@ class ExactTuner(Tuner):
         jump = [] if best is own else own[:1]
         return jump + best + descent.converge(slope, space, best[-1].point)
 
+    def _gradients(self, tracked: Bandit) -> int:
+        if self._rough(tracked):
+            return super()._gradients(tracked)
+        return 2 * descent.MOST_SCOUTS + 2 * self._steps * min(len(self._space.start), 4)
+
     def _settled(self, point: np.ndarray, tracked: Bandit) -> np.ndarray:
         def measure(point: np.ndarray) -> float:
             policy = self._space.policy(point)
@@ -180,24 +200,35 @@ class SimulatedTuner(Tuner):
     # It takes about twenty times a measurement's replications. Counting them ten times over
     # prefers the exact route, whose result is so much the better. Noise needs more steps.
     work, _steps = 200, 40
-    # So that threads can share a gradient. It is fixed, so that cores do not change the result.
-    _PARTS = 4
+
+    def _device(self, tracked: Bandit) -> jax.Device:
+        return placement.devices_for(0, self._replications * tracked.arms)[0]
+
+    @property
+    def _replications(self) -> float:
+        """Those of one gradient, over all the tracked means."""
+        return self._objective.evaluator.replications / 8
 
     def _step_evaluator(self, tracked: Bandit) -> Evaluator:
-        # An eighth of a measurement's replications, in whole blocks of 128 lanes.
-        evaluator = self._objective.evaluator
-        each = evaluator.replications / 8 / len(tracked.points) / self._PARTS
-        return evaluator.adjusted(128 * max(1, round(each / 128)))
+        with placement.on(self._device(tracked)):
+            each = self._replications / len(tracked.points) / _part_count()
+        # In whole blocks of 128 lanes.
+        return self._objective.evaluator.adjusted(128 * max(1, round(each / 128)))
 
     def _parts(self, part: Callable[[Any], Any], done: float) -> list[Any]:
         # Scouts and the first step share their noise, so that they can be compared.
         entropy = self._seed, self.evaluations if done else 0
-        keys = np.random.SeedSequence(entropy).generate_state(2 * self._PARTS)
+        keys = np.random.SeedSequence(entropy).generate_state(2 * _part_count())
         with threads() as pool:
-            return list(pool.map(part, keys.reshape(self._PARTS, 2)))
+            return list(pool.map(part, keys.reshape(-1, 2)))
 
     def _failure(self) -> ValueError:
         return unusable_choice(self._given)
+
+
+def _part_count() -> int:
+    """A CPU's threads share a gradient. The count is fixed, so that cores do not change it."""
+    return 1 if layout.hardware_of(placement.current()).is_accelerator else 4
 
 
 TUNERS: dict[str, type[Tuner]] = {"exact": ExactTuner, "simulate": SimulatedTuner}

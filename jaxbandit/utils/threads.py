@@ -2,8 +2,16 @@
 
 import contextlib
 import os
-from collections.abc import Iterator
-from concurrent.futures import Executor, ThreadPoolExecutor
+from collections.abc import Callable, Iterator
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from typing import Any
+
+from jaxbandit.utils import placement
+
+
+class _Pool(ThreadPoolExecutor):
+    def submit(self, function: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> Future:
+        return super().submit(placement.inherited(function), *arguments, **keywords)
 
 
 def cores() -> int:
@@ -14,7 +22,7 @@ def cores() -> int:
 @contextlib.contextmanager
 def threads() -> Iterator[Executor]:
     """A thread for each core. Leaving does not wait for them, so neither does Ctrl-C."""
-    pool = ThreadPoolExecutor(cores())
+    pool = _Pool(cores())
     try:
         yield pool
     finally:
