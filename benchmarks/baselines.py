@@ -6,8 +6,6 @@ replications, fast-math, a table of logarithms, and only the played arm's statis
 
 import math
 
-import jax
-import jax.numpy as jnp
 import numba
 import numpy as np
 
@@ -168,37 +166,6 @@ def numba_nomr(means, horizon, replications):
             a[arm] = (m[arm] * (m[arm] - eta) / eta) ** 2
         regret[r] = _regret(means, n)
     return regret
-
-
-def _scan_rule(name, key, n, s, t):
-    if name == "beta_thompson":
-        return jax.random.beta(key, 1 + s, 1 + n - s)
-    noise = jax.random.normal(key, n.shape)
-    if name == "gaussian_thompson":
-        return jnp.where(n > 0, s / n + noise / jnp.sqrt(n), 1e6 + noise)
-    return jnp.where(n > 0, s / n + jnp.sqrt(2 * jnp.log(t) / n) + 1e-6 * noise, 1e3 + noise)
-
-
-@jax.jit(static_argnums=(0, 2, 3))
-def plain_scan(name, means, horizon, replications):
-    """`vmap(scan)` with `jax.random`, as one would first write it."""
-
-    def step(carry, t):
-        key, n, s = carry
-        key, for_rule, for_reward = jax.random.split(key, 3)
-        arm = jnp.argmax(_scan_rule(name, for_rule, n, s, t))
-        if name == "gaussian_thompson":
-            reward = means[arm] + jax.random.normal(for_reward)
-        else:
-            reward = jax.random.bernoulli(for_reward, means[arm])
-        return (key, n.at[arm].add(1), s.at[arm].add(reward)), None
-
-    def replicate(key):
-        zeros = jnp.zeros_like(means)
-        (_, n, _), _ = jax.lax.scan(step, (key, zeros, zeros), jnp.arange(1.0, horizon + 1))
-        return (means.max() - means) @ n
-
-    return jax.vmap(replicate)(jax.random.split(jax.random.key(0), replications))
 
 
 def river_loop(name, means, horizon, replications):

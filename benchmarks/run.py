@@ -16,7 +16,6 @@ SECTIONS = (
     "functions",
     "descent",
     "commands",
-    "accelerator",
 )
 
 if __name__ == "__main__":

@@ -62,5 +62,6 @@ from .storage import save_policy as save_policy
 from .tuning.tune import Tuned as Tuned
 from .tuning.tune import tune as tune
 from .utils.checks import Range as Range
+from .utils.compilation_cache import cache_compilations as cache_compilations
 
 __version__: str

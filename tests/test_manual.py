@@ -21,7 +21,8 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 LAYERS = [
     *("utils", "numerics", "bandits", "model"),
     *("known", "bounds", "statistics", "policies", "storage"),
-    *("simulation", "recursion", "risk", "games", "tuning", "planning", "plot", "cli"),
+    *("simulation", "recursion", "risk", "games", "tuning", "planning"),
+    *("benchmark", "plot", "cli"),
 ]
 # These may use the root package's lazy names. The rest may take only `__version__` from it.
 ABOVE_THE_API = ["plot", "cli"]

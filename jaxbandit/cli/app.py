@@ -9,6 +9,8 @@ from typing import Any
 
 import typer
 
+import jaxbandit as jb
+from jaxbandit.cli.benchmark_command import benchmark
 from jaxbandit.cli.compare_command import compare
 from jaxbandit.cli.minimax_command import minimax
 from jaxbandit.cli.next_command import next_stage
@@ -17,28 +19,32 @@ from jaxbandit.cli.surface_command import surface
 from jaxbandit.cli.tune_command import tune
 
 _INTERRUPTED = 130
-_DEBUG = "--debug"
+_DEBUG, _NO_CACHE = "--debug", "--no-cache"
 
 app = typer.Typer(
     help="Worst-case regret of bandit strategies, and the strategies that lose least.",
-    epilog=f"Add {_DEBUG} to any command to see an error's traceback.",
+    epilog=f"Add {_DEBUG} to any command to see an error's traceback, and {_NO_CACHE} to neither "
+    "read nor write the cache of compiled programs.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in surface, compare, minimax, tune, plan:
+for command in surface, compare, minimax, tune, plan, benchmark:
     app.command()(command)
 app.command("next")(next_stage)
 
 
 def main(arguments: list[str] | None = None) -> None:
     arguments = sys.argv[1:] if arguments is None else arguments
-    rest = [word for word in arguments if word != _DEBUG]
+    rest = [word for word in arguments if word not in (_DEBUG, _NO_CACHE)]
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", DeprecationWarning)  # They are for programmers.
             warnings.showwarning = _show_warning
+            # Help is shown at once, which importing JAX would spoil.
+            if rest and not {_NO_CACHE, "--help"} & {*arguments}:
+                jb.cache_compilations()
             status = app(rest, prog_name="jaxbandit", standalone_mode=False) or 0
     except Exception as error:
         if _DEBUG in arguments:
