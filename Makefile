@@ -5,7 +5,7 @@ VENVS ?= .venv
 PINS ?=
 TESTS ?=
 
-.PHONY: demo test test-slow lint wheel benchmark experiments
+.PHONY: demo test test-slow lint wheel benchmark gpu-report experiments
 
 demo: $(VENVS)/demo/installed
 	$(VENVS)/demo/bin/jaxbandit surface --out out/demo
@@ -27,6 +27,9 @@ wheel: $(VENVS)/lint/installed
 
 benchmark: $(VENVS)/benchmark/installed
 	$(VENVS)/benchmark/bin/python benchmarks/run.py $(SECTIONS)
+
+gpu-report: $(VENVS)/gpu-report/installed
+	$(VENVS)/gpu-report/bin/python benchmarks/gpu_report.py $(REPORT)
 
 experiments: $(VENVS)/demo/installed
 	$(VENVS)/demo/bin/python experiments/run_all.py
