@@ -29,6 +29,16 @@ CASES = {
         for arms in (2, 10)
     },
     "UCB, 100 arms": ("UCB", "Bernoulli", 100, 1, {"replications": 6000}),
+    "MOSS, 100 arms": ("MOSS", "Bernoulli", 100, 1, {"replications": 2000, "horizon": 5000}),
+    "MOSS, 1000 arms, 64 replications": (
+        *("MOSS", "Bernoulli", 1000, 1),
+        {"replications": 64, "horizon": 20_000},
+    ),
+    "MOSS, 10 arms, 128 replications of 1e6 steps": (
+        *("MOSS", "Bernoulli", 10, 1),
+        {"replications": 128, "horizon": 10**6},
+    ),
+    "ExploreThenCommit": ("ExploreThenCommit", "Bernoulli", 5, 1, {"replications": 200_000}),
     "Threshold": ("Threshold", "Gaussian", 2, 1, {"replications": 200_000}),
     "MirrorDescent": ("MirrorDescent", "Bernoulli", 2, 1, {"replications": 200_000}),
     "UCB, batches of 10": ("UCB", "Bernoulli", 2, 1, {"replications": 500_000, "batch_size": 10}),
@@ -51,7 +61,7 @@ def _seconds(label):
 
     names, family, arms, points, options = CASES[label]
     means = np.linspace(0.5, 0.4, arms) + np.linspace(0, 0.2, points)[:, None]
-    knowledge = {"NoMR": [means[0, :2].mean()]}
+    knowledge = {"NoMR": [means[0, :2].mean()], "ExploreThenCommit": [0.2]}
     policies = {name: getattr(jb, name)(*knowledge.get(name, [])) for name in names.split()}
     began = time.perf_counter()
     jb.simulate(policies, getattr(jb, family)(means), **{"horizon": 1000} | options)
@@ -66,11 +76,11 @@ def _compare(earlier, rounds, labels):
     """Each tree has a process of its own. They take turns, and each one's best round counts."""
     context = multiprocessing.get_context("spawn")
     pools = [ProcessPoolExecutor(1, context, _import_from, (tree,)) for tree in (earlier, ROOT)]
-    print("| Case | Earlier, s | Now, s | Now / earlier |\n| --- | --- | --- | --- |")
+    print("| Case | Earlier, s | Now, s | Times as fast |\n| --- | --- | --- | --- |")
     for label in labels:
         turns = [[pool.submit(_seconds, label).result() for pool in pools] for _ in range(rounds)]
         before, now = np.min(turns, axis=0)
-        print(f"| {label} | {before:.3f} | {now:.3f} | {now / before:.2f} |", flush=True)
+        print(f"| {label} | {before:.3f} | {now:.3f} | {before / now:.2f} |", flush=True)
     for pool in pools:
         pool.shutdown()
 

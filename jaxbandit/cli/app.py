@@ -1,5 +1,7 @@
 """The `jaxbandit` program."""
 
+import atexit
+import gc
 import os
 import sys
 import traceback
@@ -36,7 +38,12 @@ app.command("next")(next_stage)
 
 
 def main(arguments: list[str] | None = None) -> None:
-    arguments = sys.argv[1:] if arguments is None else arguments
+    if arguments is None:
+        arguments = sys.argv[1:]
+        # Importing and tracing make a million objects that live on. Searching them for garbage, in
+        # the run and at its end, would take half a second.
+        gc.set_threshold(200_000)
+        atexit.register(gc.freeze)
     rest = [word for word in arguments if word not in (_DEBUG, _NO_CACHE)]
     try:
         with warnings.catch_warnings():

@@ -15,6 +15,7 @@ from jaxbandit.numerics.interpreter import COSTLY, ELEMENTWISE, Operation, Progr
 
 # Each one kept costs a scattered write in every step, and room in the cache.
 _MOST_TERMS = 4
+_HEAVY = COSTLY - {"div", "sqrt", "rsqrt"}
 
 
 class ArmTerms:
@@ -50,6 +51,11 @@ class ArmTerms:
         made = {each.results[0]: each for each in program.operations if each.results}
         #: The dtype of each term.
         self.types = [made[term].result_type.dtype for term in self._terms]
+        #: Given the terms, no logarithm, exponential or the like is left for every arm.
+        self.is_light = not any(
+            each.name in _HEAVY and each.result_type.shape == shape
+            for each in program.leading_to(program.outputs, self._terms)
+        )
 
     def of_arm(self, arm: Array, *per_arm: Array) -> list[Array]:
         """One arm's terms, from its own elements of `per_arm`."""

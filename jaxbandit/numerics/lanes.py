@@ -36,11 +36,7 @@ def map_lanes(function: Callable[..., Any], *arguments: Any) -> Any:
         if -1 not in axes:
             return operation.bind(*operands)
         arrays = [each.array if isinstance(each, _PerLane) else each for each in operands]
-        if (
-            operation.name in REDUCTIONS
-            and len(operation.params["axes"]) == arrays[0].ndim - 1 == 1
-            and len(arrays[0]) > 2 * WRITTEN_OUT
-        ):
+        if _is_long_reduction(operation):
             return [_PerLane(reduced(REDUCTIONS[operation.name], arrays[0]))]
         if operation.name in BROADCASTING:  # Operations of one operand need no help.
             shape, axes = (*operation.result_type.shape, lanes), (-1,) * len(operands)
@@ -49,6 +45,14 @@ def map_lanes(function: Callable[..., Any], *arguments: Any) -> Any:
 
     program = Program.of(function, *one_lane(arguments))
     return program.result(map(in_lanes, program.run(map(_PerLane, leaves), mapped)))
+
+
+def _is_long_reduction(operation: Operation) -> bool:
+    """Over a vector of many arms. XLA's own is quicker for a few."""
+    if operation.name not in REDUCTIONS or not operation.params["axes"]:
+        return False
+    shape = operation.equation.invars[0].aval.shape
+    return len(shape) == 1 and shape[0] > 2 * WRITTEN_OUT
 
 
 def one_lane(tree: Any) -> Any:

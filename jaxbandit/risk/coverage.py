@@ -7,10 +7,11 @@ the best arm from its lowest possible mean (0) to its highest (1).
 
 import math
 
+import jax
 import numpy as np
 
 from jaxbandit.bandits import Axes, Bandit, ParameterSet, check_set
-from jaxbandit.model.policy import Policy
+from jaxbandit.model.policy import Policy, is_built_in
 from jaxbandit.model.sweep import following
 
 
@@ -20,6 +21,7 @@ class Coverage:
     Attributes:
         has_level: Whether the policy's regret can depend on the level.
         limits: The least and greatest level and ln gap.
+        distinct_share: The share of the patterns that is left without mirror images.
     """
 
     def __init__(self, over: ParameterSet, policy: Policy, horizon: int) -> None:
@@ -43,7 +45,12 @@ class Coverage:
         arms = over.arms
         bests = dict.fromkeys([0, arms - 1, int(over.sd.argmin()), int(over.sd.argmax())])
         fewer = sorted({1, (arms - 1) // 2} - {0, arms - 1})
-        self._patterns = np.array([(best, arms - 1) for best in bests] + [(0, n) for n in fewer])
+        patterns = [(best, arms - 1) for best in bests] + [(0, n) for n in fewer]
+        if _treats_arms_alike(policy) and np.ptp(over.sd) == 0:
+            self._patterns = np.array([each for each in patterns if each[0] == 0])
+        else:
+            self._patterns = np.array(patterns)
+        self.distinct_share = len(self._patterns) / len(patterns)
 
     def lattice(self, levels: int, gaps_per_octave: int) -> np.ndarray:
         """Positions [patterns, levels, gaps, 3]. Gaps are on a log scale, for peaks near N^-1/2."""
@@ -72,3 +79,9 @@ class Coverage:
         place = (np.arange(over.arms) - leader) % over.arms
         below = np.where(place == 0, 0, np.where(place <= rivals, gap, over.max_gap))
         return over.bandit(np.maximum(best - below, floor), axes)
+
+
+def _treats_arms_alike(policy: Policy) -> bool:
+    """The package's own rules do, unless a table, a prior or a function tells them otherwise."""
+    is_plain = not following(policy) and not any(map(np.ndim, jax.tree.leaves(policy)))
+    return is_built_in(policy) and is_plain

@@ -1,6 +1,7 @@
 """The search over a parameter set: a coarse lattice, then finer stencils around its peaks."""
 
 import functools
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -99,7 +100,11 @@ class Search:
         tried[..., 2] = np.linspace(low, high, effort.CURVE_GAPS)
         with progress_bar("searching") as meter:
             with meter.part(0.4):
-                positions = _worst_by_gap(tried, self._regret(tried, self._effort.coarse_share))
+                distinct, places = np.unique(tried.reshape(-1, 3), axis=0, return_inverse=True)
+                # Whole blocks, so that the search's compiled program serves here too.
+                distinct = np.resize(distinct, (-(-len(distinct) // 16) * 16, 3))
+                regret = self._regret(distinct, self._effort.coarse_share)
+                positions = _worst_by_gap(tried, regret[places.reshape(tried.shape[:-1])])
             bandit = self.coverage.bandit(positions, {"gap": self.coverage.gaps(positions)})
             with meter.part(0.6):
                 return self._with_share(effort.CURVE_SHARE).dataset(self.sweep.on(bandit))
@@ -114,9 +119,9 @@ class Search:
         sizes = np.array([levels if self.coverage.has_level else 1, gaps])
         offsets = np.indices(sizes.tolist()).reshape(2, -1).T - sizes // 2
         with progress_bar("searching", len(self._effort.rounds)) as meter:
-            for kept, share, shrink in self._effort.rounds:
-                step = step / shrink
-                # Always the same number, so that one compilation serves every policy's search.
+            for most, share, shrink in self._effort.rounds:
+                step, kept = step / shrink, math.ceil(most * self.coverage.distinct_share)
+                # Always the same number, so that searches share their compilations.
                 highest = np.resize(peaks[np.argsort(-heights)[:kept]], (kept, 3))
                 tried = highest[:, None].repeat(len(offsets), axis=1)
                 tried[..., 1:] = (tried[..., 1:] + offsets * step).clip(*self.coverage.limits)

@@ -5,9 +5,10 @@ the reward and the next step's noise pass through the loop's carry: XLA would ot
 the argmax and the generator for every arm and every output.
 """
 
+import dataclasses
 import functools
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -23,18 +24,15 @@ from jaxbandit.model.policy import Choice, Noise
 from jaxbandit.model.seen import Seen, observe
 from jaxbandit.model.transition import Opening, Stance
 from jaxbandit.numerics import generator, samplers
-from jaxbandit.numerics.arm_terms import ArmTerms
 from jaxbandit.numerics.fusion import in_short_loops, together
 from jaxbandit.numerics.lanes import map_lanes, one_lane
-from jaxbandit.numerics.over_arms import of_arm
 from jaxbandit.numerics.precision import narrow
 
 #: Each arm's count and total.
 Tallies = tuple[Array, Array]
 
-# With more arms than this, a step writes to the played arm alone. With fewer, going over all of
-# them in vectors is quicker.
-_MOST_DENSE = 32
+# Lanes that fit one vector run up to four times as slowly in short loops.
+_ONE_VECTOR = 16
 
 
 class LaneState(NamedTuple):
@@ -58,7 +56,7 @@ class Running(NamedTuple):
 
     Attributes:
         tie, noise: The draws for the next step.
-        terms: With many arms, what the policy works out from each arm alone.
+        terms: What a `SparseBlock` keeps for each arm.
     """
 
     state: LaneState
@@ -69,17 +67,14 @@ class Running(NamedTuple):
     terms: list[Shaped[Array, "arms lanes"]]
 
 
-class Block(NamedTuple):
+@dataclasses.dataclass(frozen=True)
+class Block:
     """The replications numbered `replications` of one policy at one point."""
 
     bound: BoundPolicy
     rewards: Rewards
     key: UInt32[Array, " 2"]
     replications: Int[Array, " lanes"]
-
-    @property
-    def _is_sparse(self) -> bool:
-        return self.bound.problem.arms > _MOST_DENSE
 
     def begin(self, notes_stop: bool = False) -> LaneState:
         problem, lanes = self.bound.problem, len(self.replications)
@@ -102,7 +97,8 @@ class Block(NamedTuple):
             running = lax.fori_loop(first, start, functools.partial(self._step, True), running)
 
         def step(step: Array, running: Running) -> Running:
-            return in_short_loops(lambda: self._step(False, step, running), len(self.replications))
+            whole, lanes = functools.partial(self._step, False, step, running), len(running.tie)
+            return in_short_loops(whole, lanes) if lanes > _ONE_VECTOR else whole()
 
         return lax.fori_loop(start, stop, step, running)
 
@@ -115,17 +111,7 @@ class Block(NamedTuple):
         """Get ready to play `step`."""
         nothing = self.rewards.nothing(len(self.replications))
         noise = draw_noise(self.bound, self.key, self.replications, step)
-        running = Running(state, jnp.int32(0), nothing, self.tie(step), noise, [])
-        if not (self._is_sparse and (types := self._arm_terms(state, noise).types)):
-            return running
-
-        # By the very code of a step, so that equal arms get equal terms to the last bit.
-        def renew(shift: Array, running: Running) -> Running:
-            turned = state._replace(arm=(state.arm + shift) % self.bound.problem.arms)
-            return running._replace(terms=self._renewed_terms(turned, running))
-
-        blank = [jnp.zeros(state.ledger[0].shape, each) for each in types]
-        return lax.fori_loop(0, self.bound.problem.arms, renew, running._replace(terms=blank))
+        return Running(state, jnp.int32(0), nothing, self.tie(step), noise, [])
 
     def pause(self, running: Running, step: Array) -> LaneState:
         """The state before `step`, with the last one counted."""
@@ -139,14 +125,7 @@ class Block(NamedTuple):
             paid = columns.read(entry)[1]
             update = functools.partial(self._update, step - 1, running.items)
             own = map_lanes(update, self.read(state.ledger), own, state.arm, paid)
-        if not self._is_sparse:
-            return state._replace(ledger=columns.added(state.ledger, entry), own=own)
-        played = jax.tree.map(allocation.select, self.rewards)
-        before = tuple(of_arm(each, state.arm) for each in state.ledger)
-        after = played.added(before, played.entry(running.items, running.drawn))
-        # Stored first, or XLA would copy the ledger in order to read it while writing to it.
-        arm, *after = together(state.arm, *after)
-        return state._replace(ledger=tuple(_put(state.ledger, arm, after)), own=own)
+        return state._replace(ledger=self._counted(running, entry), own=own)
 
     def skip(self, running: Running, start: Array, stop: Array) -> Running:
         """For lanes that have all committed: count these steps' items, but draw no rewards."""
@@ -155,10 +134,14 @@ class Block(NamedTuple):
 
     def can_commit(self, running: Running) -> bool:
         shapes = one_lane((self.read(running.state.ledger), running.state.own, running.noise))
-        return (
-            jax.eval_shape(functools.partial(self._choose, running.items, False), *shapes).commit
-            is not None
-        )
+        choose = functools.partial(self.choose, running.items, False)
+        return jax.eval_shape(choose, *shapes).commit is not None
+
+    def choose(
+        self, step: Array, opening: Opening, tallies: Tallies, own: PyTree, noise: Noise
+    ) -> Choice:
+        """For one lane."""
+        return transition.choose(self.bound, self._seen(tallies, own, step), noise, opening)
 
     def read(self, ledger: Ledger) -> Tallies:
         return self._columns().read(ledger)
@@ -172,7 +155,7 @@ class Block(NamedTuple):
     ) -> Running:
         """Count the last step, and play this one."""
         state, schedule = self.pause(running, step), self.bound.problem.schedule
-        terms = self._renewed_terms(state, running)
+        terms = self._renewed(running.terms, state)
         choice = self._choice(opening, step, state, running.noise, terms)
         before, items = Stance(state.arm, state.committed), schedule.size(step)
         if is_live is not None:
@@ -199,36 +182,15 @@ class Block(NamedTuple):
         tallies = self.read(state.ledger)
         if opening is True:
             return transition.untried(tallies[0])
-        if not terms:
-            return map_lanes(
-                functools.partial(self._choose, step, opening), tallies, state.own, noise
-            )
-        split = self._arm_terms(state, noise)
+        return map_lanes(functools.partial(self.choose, step, opening), tallies, state.own, noise)
 
-        def choose(terms: list[Array], tallies: Tallies, own: PyTree, noise: Noise) -> Choice:
-            return split.result(terms, tallies, step, opening, own, noise)
+    def _counted(self, running: Running, entry: Ledger) -> Ledger:
+        """The ledger with the last step's entry added."""
+        return self._columns().added(running.state.ledger, entry)
 
-        return map_lanes(choose, terms, tallies, state.own, noise)
-
-    def _renewed_terms(self, state: LaneState, running: Running) -> list[Array]:
+    def _renewed(self, terms: list[Array], state: LaneState) -> list[Array]:
         """The terms, with those of each lane's `state.arm` worked out anew."""
-        if not running.terms:
-            return []
-        split, arm = self._arm_terms(state, running.noise), state.arm
-        rewards, ledger = jax.tree.map(lambda each: of_arm(each, arm), (self.rewards, state.ledger))
-        return _put(running.terms, arm, jax.vmap(split.of_arm)(arm, *rewards.read(ledger)))
-
-    def _arm_terms(self, state: LaneState, noise: Noise) -> ArmTerms:
-        def choose(tallies: Tallies, step: Array, opening: Array, *rest: Any) -> Choice:
-            return self._choose(step, opening, tallies, *rest)
-
-        tallies, own, noise = one_lane((self.read(state.ledger), state.own, noise))
-        return ArmTerms(choose, tallies, np.int32(0), np.False_, own, noise)
-
-    def _choose(
-        self, step: Array, opening: Opening, tallies: Tallies, own: PyTree, noise: Noise
-    ) -> Choice:
-        return transition.choose(self.bound, self._seen(tallies, own, step), noise, opening)
+        return terms
 
     def _update(
         self,
@@ -251,13 +213,6 @@ class Block(NamedTuple):
 
     def _words(self, stream: int, step: Array) -> tuple[Array, Array]:
         return generator.words(self.key, stream, self.replications, step)
-
-
-def _put(arrays: Any, arm: Int[Array, " lanes"], values: Any) -> list[Array]:
-    """Arrays [arms, lanes] with new values for each lane's arm. One past the last is left out."""
-    at = arm, jnp.arange(len(arm), dtype=jnp.int32)
-    pairs = zip(arrays, values, strict=True)
-    return [array.at[at].set(new, mode="drop", unique_indices=True) for array, new in pairs]
 
 
 def draw_noise(bound: BoundPolicy, key: Array, replications: Array, step: Array) -> Noise:

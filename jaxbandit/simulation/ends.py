@@ -47,9 +47,9 @@ class Ends:
             return self._own_values[name]
         return getattr(self if hasattr(Ends, source) else self._records, source)
 
-    @functools.cached_property
-    def counts(self) -> Float[AnyArray, "tiles arms lanes"]:
-        return self._records.counts.astype(float)
+    @property
+    def counts(self) -> Int[AnyArray, "tiles arms lanes"]:
+        return self._records.counts
 
     @functools.cached_property
     def regret(self) -> Float[AnyArray, "tiles lanes"]:
@@ -59,7 +59,7 @@ class Ends:
     def regret_over_time(self) -> Float[AnyArray, "tiles times lanes"] | None:
         if (counts := self._records.counts_over_time) is None:
             return None
-        return regret_of(gaps_of(self.setting.true_means)[:, None], counts.astype(float))
+        return regret_of(gaps_of(self.setting.true_means)[:, None], counts)
 
     @functools.cached_property
     def totals(self) -> Float[AnyArray, "tiles arms lanes"]:

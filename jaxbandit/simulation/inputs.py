@@ -17,6 +17,7 @@ from jaxbandit.model.parameters import unchecked_replace
 from jaxbandit.model.regret import gaps_of
 from jaxbandit.numerics.precision import AnyArray, as_words
 from jaxbandit.simulation.block import Block
+from jaxbandit.simulation.sparse_block import sparse_if_quicker
 
 #: The name of the axis over which `BlockInputs.map` maps.
 TILES = "tiles"
@@ -40,7 +41,8 @@ class PointInputs(NamedTuple):
 
     def block(self, bound: BoundPolicy, key: AnyArray, replications: Array) -> Block:
         policy = unchecked_replace(bound.policy, self.values)
-        return Block(bound._replace(policy=policy), self.rewards, jnp.asarray(key), replications)
+        block = Block(bound._replace(policy=policy), self.rewards, jnp.asarray(key), replications)
+        return sparse_if_quicker(block)
 
 
 class Tile(NamedTuple):
@@ -75,13 +77,20 @@ class BlockInputs(NamedTuple):
 
         def one(point: PointInputs, place: tuple[Array, Array], arguments: tuple[Any, ...]) -> Any:
             first, filled = place
-            block = point.block(self.bound, self.key, first + jnp.arange(lanes, dtype=jnp.int32))
+            replications = first + jnp.arange(lanes, dtype=jnp.int32)
+            block = point.block(self.bound, self.key, replications)
             return function(Tile(block, point, filled), *arguments)
 
-        is_shared = len(self.first) == 1
-        place = (self.first[0], self.filled[0]) if is_shared else (self.first, self.filled)
-        mapped = jax.vmap(one, (0, None if is_shared else 0, 0), axis_name=TILES)
-        return mapped(self.points, place, arguments)
+        def shared(tree: Any) -> tuple[Any, int | None]:
+            """With only one value for all tiles it is not mapped, which also traces faster."""
+            if all(len(leaf) == 1 for leaf in jax.tree.leaves(tree)):
+                return jax.tree.map(lambda leaf: leaf[0], tree), None
+            return tree, 0
+
+        values, axes = zip(
+            *map(shared, (self.points, (self.first, self.filled), arguments)), strict=True
+        )
+        return jax.vmap(one, axes, axis_name=TILES, axis_size=len(self.points.best))(*values)
 
 
 class Slice(NamedTuple):
