@@ -57,10 +57,8 @@ def step_row(card_name, policy, arms):
     card = cards.CARDS[card_name]
     # BatchBayes solves a recursion over pairs of batches.
     batch_size = 20 if isinstance(policy, jb.BatchBayes) else 1
-    bandit, schedule = (
-        jb.Bernoulli(timing.spread_means(arms)),
-        jb.Schedule.of(timing.HORIZON, batch_size),
-    )
+    bandit = jb.Bernoulli(timing.spread_means(arms))
+    schedule = jb.Schedule.of(timing.HORIZON, batch_size)
     job = Job(Sweep(policy, bandit, schedule), Request(REPLICATIONS, 0))
     chosen = job.layout(layout.accelerator(card.memory * 3 // 4))  # JAX takes that share.
     chunks = Chunks(job, chosen, fused=True)

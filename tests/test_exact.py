@@ -1,5 +1,6 @@
 """The recursions against reference values, brute force and simulation."""
 
+import collections
 import functools
 
 import jax.numpy as jnp
@@ -157,6 +158,22 @@ def test_a_users_policy_against_every_path():
 
     result = jb.exact(Laplace(), jb.Bernoulli(rates), horizon=9)
     assert np.allclose(result.pulls.sel(arm=0), first_pulls(0, 0, 0, 0), 0, 1e-5)
+
+
+def test_equal_sample_means_tie_whatever_their_counts():
+    """Greedy play, with the means compared in whole numbers."""
+    rates, horizon, layer = (0.9, 0.8), 32, {(0, 0, 0, 0): 1.0}
+    for _ in range(horizon):
+        earlier, layer = layer, collections.defaultdict(float)
+        for (n1, s1, n2, s2), chance in earlier.items():
+            first = (1 + np.sign(s1 * n2 - s2 * n1 if n1 and n2 else n2 - n1)) / 2
+            for won in 0, 1:
+                one, other = (rate if won else 1 - rate for rate in rates)
+                layer[n1 + 1, s1 + won, n2, s2] += chance * first * one
+                layer[n1, s1, n2 + 1, s2 + won] += chance * (1 - first) * other
+    expected = 0.1 * sum(state[2] * chance for state, chance in layer.items())
+    found = jb.exact(jb.UCB(c=0), jb.Bernoulli(rates), horizon=horizon)
+    assert found.regret == pytest.approx(expected, 3e-6)
 
 
 def test_a_grid_too_large_for_one_table_of_rates():

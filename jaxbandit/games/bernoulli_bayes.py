@@ -18,6 +18,7 @@ from jaxbandit.numerics.compiling import outermost_jit
 from jaxbandit.policies.tabulated import CountTable, rank
 from jaxbandit.recursion.on_counts import binomial_table
 from jaxbandit.utils import placement
+from jaxbandit.utils.progress import waiting
 
 #: There are N^4 / 24 states, and the game at this horizon takes some gigabytes.
 LONGEST = 150
@@ -76,7 +77,8 @@ def bayes_risk(horizon: int, loss: np.ndarray, reward: np.ndarray) -> tuple[floa
 
 def bayes_strategy(horizon: int, loss: np.ndarray, reward: np.ndarray) -> tuple[float, CountTable]:
     """The same value, and the strategy that attains it."""
-    value, chances = jax.device_get(_solved(horizon, loss, reward)[0])
+    with waiting("solving", 4 * work(horizon) / 1e9):  # Compiling and copying take longer.
+        value, chances = jax.device_get(_solved(horizon, loss, reward)[0])
     layers = itertools.chain.from_iterable(chances)
     table = np.concatenate([layer[: _layer_size(items)] for items, layer in enumerate(layers)])
     return float(value), CountTable(horizon, table)

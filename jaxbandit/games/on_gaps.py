@@ -29,6 +29,8 @@ _MOST_ROUNDS = 20
 _CURVE_POINTS = 50
 # Wide enough that the recursion's rounding does not swamp a slope.
 _LOG_STEP = 0.01
+# The share of the time that goes on the first play, which compiles.
+_FIRST_PLAY = 0.35
 
 
 class _ClosedError(Exception):
@@ -73,7 +75,7 @@ class _Game:
         if not excess:
             raise _ClosedError
         self._first_excess = self._first_excess or excess
-        self._meter.reach(1 - excess / self._first_excess)
+        self._meter.reach(1 - (1 - _FIRST_PLAY) * excess / self._first_excess)
         return at, (above - below) / (2 * _LOG_STEP)
 
 
@@ -87,7 +89,8 @@ def solve(
             [1] if game.mirrored else [-1, 1]
         )
         weights = np.full(len(gaps), 1 / len(gaps))
-        game.play(gaps, weights)
+        with meter.part(_FIRST_PLAY):
+            game.play(gaps, weights)
         for _ in range(_MOST_ROUNDS):
             # A peak within a tenth of a known gap is that gap, which the climb will move.
             if np.min(np.abs(game.peak / gaps - 1)) > 0.1:

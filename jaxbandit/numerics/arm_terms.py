@@ -27,12 +27,10 @@ class ArmTerms:
     def __init__(self, function: Callable[..., Any], per_arm: tuple[Any, ...], *rest: Any) -> None:
         self._program = program = Program.of(function, per_arm, *rest)
         self._per_arm, shape = program.inputs[: len(per_arm)], per_arm[0].shape
-        fixed, own, costly, used = (
-            {*program.constants},
-            {*self._per_arm},
-            set[int](),
-            [*program.outputs],
-        )
+        # Values that never change; that depend on one arm alone; that are slow to work out from
+        # it; and that the rest of the rule reads.
+        fixed, own, costly = {*program.constants}, {*self._per_arm}, set[int]()
+        used = [*program.outputs]
         for operation in program.operations:
             operands = {*operation.operands}
             is_own = operation.name in ELEMENTWISE and operation.result_type.shape == shape

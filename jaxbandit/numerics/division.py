@@ -4,6 +4,7 @@ A GPU's quotient may be two units off in the last place. Then 3 / 15 need not eq
 skews ties, and x / x may exceed 1, which makes a divergence NaN.
 """
 
+import contextvars
 import functools
 import itertools
 from collections.abc import Callable
@@ -16,33 +17,45 @@ from jax import Array, lax
 
 from jaxbandit.numerics.interpreter import Operation, Program
 from jaxbandit.utils import placement
+from jaxbandit.utils.context import setting
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
+# Whether an enclosing function will mend the quotients.
+_is_mending = contextvars.ContextVar("is_mending", default=False)
 
-def correctly_rounded(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
-    """The same function, with every float32 quotient in it mended if the device needs that."""
+
+def correctly_rounded(
+    function: Callable[Arguments, Result], shares_divisors: bool = False
+) -> Callable[Arguments, Result]:
+    """The same function, with every float32 quotient in it mended if the device needs that.
+
+    Args:
+        shares_divisors: Many numbers are divided by one. Some versions of XLA then multiply by
+            its reciprocal, on a CPU too.
+    """
 
     @functools.wraps(function)
     def mended(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> Result:
-        if is_exact():
+        if _is_mending.get() or is_exact(shares_divisors):
             return function(*arguments, **keywords)
-        program = Program.of(lambda: function(*arguments, **keywords), inlined=["jit"])
+        with setting(_is_mending, True):
+            program = Program.of(lambda: function(*arguments, **keywords), inlined=["jit"])
         return program.result(program.run([], _mend))
 
     return mended
 
 
-def is_exact() -> bool:
+def is_exact(shares_divisors: bool) -> bool:
     """Whether the device in use divides as IEEE 754 says."""
-    return placement.current().platform == "cpu" and _cpu_is_exact()
+    return placement.current().platform == "cpu" and _cpu_is_exact(shares_divisors)
 
 
 @functools.cache
-def _cpu_is_exact() -> bool:
-    """It does, unless XLA's flags ask for fast mathematics."""
-    totals, counts = np.indices((64, 64), np.float32) + 1
+def _cpu_is_exact(shares_divisors: bool) -> bool:
+    counts, totals = np.indices((64, 64), np.float32) + 1
+    counts = counts[:, :1] if shares_divisors else counts
     with jax.ensure_compile_time_eval():
         return np.array_equal(lax.div(totals, counts), totals / counts)
 

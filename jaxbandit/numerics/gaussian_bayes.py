@@ -14,6 +14,8 @@ from jaxtyping import Float, PyTree, Shaped
 from jaxbandit.numerics import mesh
 from jaxbandit.numerics.lattice import Lattice
 from jaxbandit.numerics.precision import AnyArray
+from jaxbandit.utils import placement
+from jaxbandit.utils.progress import waiting
 
 #: The scaled gap of the least favourable two-point prior. It is 3.36 for 30 batches, 3.27 for 50
 #: and 3.15 in the limit (experiments/minimax_limit.py), and the risk is flat around it.
@@ -56,7 +58,6 @@ def check_batches(lattice: Lattice, most: int, subject: str) -> None:
         )
 
 
-@jax.jit
 def bayes_boundary(
     lattice: Lattice,
     sd: AnyArray,
@@ -67,10 +68,19 @@ def bayes_boundary(
     check_batches(lattice, MOST_BATCHES, "the Bayes recursion")
     if len(lattice.step) == 1:
         return Boundary(jnp.zeros((1, 2), jnp.float32), jnp.zeros((1, 2), jnp.float32))
-    spread, kernel = mesh.spreads(lattice, sd)
     # With more batches each matters less, and its effect must stay above the mesh's error.
     # That holds to 120 batches with these panels; eight put the risk 0.1% too high at 80.
     panels = min(max(8, round(1.8 * len(lattice.step) ** 0.5)), 24)
+    # Nanoseconds, as timed on one x86 core.
+    work = lattice.first.size * panels**2 * (500 + 2 * len(gaps))
+    device = placement.devices_for(work, work / len(lattice.step))[0]
+    with placement.on(device), waiting("solving", work / 1e9):
+        return jax.block_until_ready(_solved(lattice, sd, gaps, weights, panels))
+
+
+@jax.jit(static_argnums=4)
+def _solved(lattice: Lattice, sd: Array, gaps: Array, weights: Array, panels: int) -> Boundary:
+    spread, kernel = mesh.spreads(lattice, sd)
     # The loss per unit share of choosing each arm, by gap.
     losses = weights * jnp.maximum(jnp.stack([-gaps, gaps]), 0)
 

@@ -21,6 +21,7 @@ from jaxbandit.model.picking import leaders, two_chances
 from jaxbandit.model.policy import Choice
 from jaxbandit.model.seen import observe
 from jaxbandit.model.transition import can_commit, choose
+from jaxbandit.numerics.division import correctly_rounded
 from jaxbandit.numerics.lanes import map_lanes
 from jaxbandit.numerics.lattice import Lattice
 
@@ -81,6 +82,7 @@ def given_totals(
     def decide(step: Array, counts: Array, alive: Array, ended: Given) -> tuple[Any, Given]:
         """The paths that go on with each arm; those that commit join the ended ones."""
 
+        @functools.partial(correctly_rounded, shares_divisors=True)
         def consult(totals: Array) -> Choice:
             return choose(bound, observe(bound.problem, counts, totals, step))
 
@@ -135,7 +137,8 @@ def given_totals(
         carry, _ = lax.scan(stride, carry, tuple(each[start:stop] for each in inputs))
     alive, ended = carry
     counts = lattice.counts[-1].T[..., None, None]
-    lead = leaders(counts, jnp.indices(alive.shape[1:], jnp.int32)[:, None])[arm]
+    totals = jnp.indices(alive.shape[1:], jnp.int32)[:, None]
+    lead = correctly_rounded(leaders, shares_divisors=True)(counts, totals)[arm]
     return Given(ended.share + alive * (counts[arm] / horizon), ended.lead + alive * lead)
 
 

@@ -12,6 +12,7 @@ CURVE_GAPS, CURVE_SHARE = 48, 1 / 25
 
 # About a second on two cores.
 _DEFAULT_WORK = 8e8
+_FREE_WORK = _DEFAULT_WORK / 10
 # These give a standard error under 0.1%, which is less than a search's own shortfall.
 _MOST_BY_DEFAULT = 2e6
 
@@ -72,6 +73,13 @@ def default_replications(sweep: Sweep) -> int:
     """For a final estimate. It has at least 16 times the fewest that a searched point gets."""
     affordable = round(_DEFAULT_WORK / replication_work(sweep), -3)
     return int(np.clip(affordable, 16 * fewest_replications(sweep), _MOST_BY_DEFAULT))
+
+
+def free_share(sweep: Sweep, replications: int) -> float:
+    """The share of them that a round of a search can have with no wait that shows."""
+    return min(
+        CURVE_SHARE, _FREE_WORK / max(1, replications * sweep.size * replication_work(sweep))
+    )
 
 
 def fewest_replications(sweep: Sweep) -> int:

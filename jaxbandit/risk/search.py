@@ -151,6 +151,7 @@ class Search:
 
     def _regret(self, positions: np.ndarray, share: float) -> np.ndarray:
         sweep = self.sweep.on(self.coverage.bandit(positions))
+        share = max(share, effort.free_share(sweep, self.evaluator.replications))
         return self._with_share(share).adjusted(salt=_SEARCH_SALT).estimate(sweep).regret
 
     def _with_share(self, share: float) -> Evaluator:

@@ -77,21 +77,24 @@ class Job:
         replications = self._expected if hardware.is_accelerator else self.request.first_round
         size = Size(sweep.group, replications, sweep.bandit.arms, self.steps)
         size = size._replace(**{"paths" if self.recording.paths else "curves": times})
-        if any(sweep.own_size(policy) < sweep.size for policy in self.policies):
-            # No policy need be run again for the others' sweeps if a chunk holds all their values.
-            layout = Layout.of(
-                hardware, size._replace(points=max(map(sweep.own_group, self.policies)))
-            )
-            means = len(sweep.bandit.points)
-            cells = sweep.size // means * layout.lanes * size.arms * (1 + size.paths)
-            least, most = (
-                min(means, layout.points) * cells,
-                means * cells * math.ceil(replications / layout.lanes),
-            )
-            blocks = layout.blocks if most <= _SPANNING_CELLS else _SPANNING_CELLS // least
-            if blocks >= (layout.blocks if layout.at_once else 1):
-                return layout._replace(blocks=min(blocks, layout.blocks), spans_parameters=True)
-        return Layout.of(hardware, size)
+        is_mixed = any(sweep.own_size(policy) < sweep.size for policy in self.policies)
+        return (is_mixed and self._spanning_layout(hardware, size)) or Layout.of(hardware, size)
+
+    def _spanning_layout(self, hardware: Hardware, size: Size) -> Layout | None:
+        """One whose chunks hold every value of the parameters, if memory allows.
+
+        Then no policy need be run again for the others' sweeps.
+        """
+        sweep, means = self.sweep, len(self.sweep.bandit.points)
+        points = max(map(sweep.own_group, self.policies))
+        layout = Layout.of(hardware, size._replace(points=points))
+        tile_cells = sweep.size // means * layout.lanes * size.arms * (1 + size.paths)
+        blocks = layout.blocks
+        if means * math.ceil(size.replications / layout.lanes) * tile_cells > _SPANNING_CELLS:
+            blocks = min(blocks, _SPANNING_CELLS // (min(means, layout.points) * tile_cells))
+        if blocks < (layout.blocks if layout.at_once else 1):
+            return None
+        return layout._replace(blocks=blocks, spans_parameters=True)
 
     @property
     def _expected(self) -> int:

@@ -27,10 +27,8 @@ def simulated_regret(
     tiling = chosen.tiling(count, replications)
     tiles, first, filled = (each[: tiling.blocks] for each in tiling[:3])
     values, means = {name: value[tiles] for name, value in values.items()}, bandit.points[tiles]
-    points, words = (
-        PointInputs.of(bound, bandit, means, values),
-        jax.random.bits(key, (2,), jnp.uint32),
-    )
+    points = PointInputs.of(bound, bandit, means, values)
+    words = jax.random.bits(key, (2,), jnp.uint32)
     inputs = BlockInputs(bound, words, points, first, filled), gaps_of(means)
     fused_steps = int(bound.problem.schedule.steps) if chosen.at_once else None
     totals = _total_regret(*narrow(inputs), chosen.lanes, fused_steps)

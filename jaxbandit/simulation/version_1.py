@@ -77,10 +77,8 @@ def migrated(
     arrays = old | stats.by_name() | {name: array.copy() for name, array in known.items()}
     for chunk, policy, *_ in header["partials"]:
         by_block = old[f"counts_{chunk}_{policy}"].swapaxes(1, 2)
-        counts, on_best = (
-            by_block.reshape(-1, *by_block.shape[2:]),
-            old[f"on_best_{chunk}_{policy}"],
-        )
+        counts = by_block.reshape(-1, *by_block.shape[2:])
+        on_best = old[f"on_best_{chunk}_{policy}"]
         records = {"counts": counts[:, -1], "on_best": on_best.reshape(len(counts), -1)}
         if times:  # The arm played was not noted, so that curve is unknown.
             records |= {"counts_over_time": counts, "playing_best": counts[:, :, 0] < 0}

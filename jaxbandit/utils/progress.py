@@ -75,6 +75,13 @@ def progress_bar(label: str, total: float = 1, done: float = 0) -> Iterator[Mete
 
 
 @contextlib.contextmanager
+def waiting(label: str, seconds: float) -> Iterator[None]:
+    """A task that is one `Meter.timed_part`."""
+    with progress_bar(label) as meter, meter.timed_part(1, seconds):
+        yield
+
+
+@contextlib.contextmanager
 def _line(label: str, done: float) -> Iterator[Report]:
     shown = type(sys.stderr).__module__.startswith("ipykernel") or sys.stderr.isatty()
     bar = tqdm(
