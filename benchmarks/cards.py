@@ -79,7 +79,8 @@ def compile_for(card, jitted, *arguments, **keywords):
     def described(leaf):
         if not isinstance(leaf, jax.Array | np.ndarray | np.generic | jax.ShapeDtypeStruct):
             return leaf
-        return jax.ShapeDtypeStruct(leaf.shape, leaf.dtype, sharding=sharding)
+        dtype = jax.dtypes.canonicalize_dtype(leaf.dtype)
+        return jax.ShapeDtypeStruct(leaf.shape, dtype, sharding=sharding)
 
     arguments, keywords = jax.tree.map(described, (arguments, keywords))
     with tempfile.TemporaryDirectory() as folder:

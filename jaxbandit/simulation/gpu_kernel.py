@@ -13,8 +13,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
+from jaxtyping import PyTree
 
 from jaxbandit.bandits.rewards import Rewards
+from jaxbandit.model.policy import Policy
 from jaxbandit.numerics.lanes import one_lane
 from jaxbandit.numerics.over_arms import WRITTEN_OUT
 from jaxbandit.numerics.unstacking import call_unstacked, is_unstacked, stack, unstack
@@ -27,8 +29,10 @@ from jaxbandit.simulation.records import Recording, Records
 _STRIDES = sorted({*(factor << shift for factor in (1, 3, 5) for shift in range(6)), 64, 128, 256})
 # A call reads and writes the state once more, and has launches of its own.
 _CALL_STEPS = 8
-# A kernel takes as many steps as fit in this many operations, which bounds the time to compile it.
-_MOST_OPERATIONS, _MOST_FUSED = 4000, 16
+# A kernel takes as many steps as these allow, which bounds the time to compile it.
+_MOST_OPERATIONS, _MOST_FUSED, _MOST_FUSED_TIMES_ARMS = 4000, 16, 50
+# If a policy keeps more numbers than this, XLA cuts several steps into even more kernels.
+_MOST_OWN_STATE = 8
 
 
 def run_block(
@@ -94,32 +98,32 @@ def _in_registers(
     """Each thread takes one lane through several steps, in one kernel."""
 
     def of_lane(method: Any) -> Any:
-        def call(lane: tuple[Rewards, Array, Array], *arguments: Any) -> Any:
-            rewards, key, replication = lane
-            return method(Block(block.bound, rewards, key, replication[None]), *arguments)
+        def call(lane: tuple[Policy, Rewards, Array, Array], *arguments: Any) -> Any:
+            policy, rewards, key, replication = lane
+            bound = block.bound._replace(policy=policy)
+            return method(Block(bound, rewards, key, replication[None]), *arguments)
 
         # Under `jit` it is traced once, however often it is repeated.
         return jax.jit(functools.partial(call_unstacked, call))
 
     resume, step, pause = map(of_lane, (Block.resume, Block.step_before, Block.pause))
-    rewards, key = jax.tree.map(unstack, (block.rewards, block.key))
+    shared = block.bound.policy, *jax.tree.map(unstack, (block.rewards, block.key))
+    has_table = any(jnp.ndim(leaf) > 1 for leaf in jax.tree.leaves(block.bound.prepared))
 
     def iteration(done: Array, fused: int, replication: Array, state: LaneState) -> LaneState:
-        # XLA would give each number that all lanes share, such as ln t, a kernel of its own. It
-        # cannot tell that this is zero, so it leaves them to the threads.
-        zero = replication >> 31
-        own = jax.tree.map(lambda shared: shared + zero.astype(shared.dtype), (rewards, key))
-        lane = *own, replication
-        running = resume(lane, state, numbered(done + zero))
+        lane = *_in_the_thread(shared, replication), replication
+        # Where the step picks a row of a table, every lane would get its own copy of the row.
+        done = done if has_table else _in_the_thread(done, replication)
+        running = resume(lane, state, numbered(done))
         for index in range(fused):
-            running = step(lane, stop, numbered(done + zero + index), running)
-        return pause(lane, running, numbered(done + zero + fused))
+            running = step(lane, stop, numbered(done + index), running)
+        return pause(lane, running, numbered(done + fused))
 
     lanes = jax.tree.map(lambda leaf: unstack(leaf[..., None, :], trailing=1), state)
-    lane = rewards, key, stop
+    lane = *shared, stop
     running = resume.eval_shape(lane, one_lane(lanes), stop)
     operations = len(step.trace(lane, stop, stop, running).jaxpr.eqns)
-    iterations = math.ceil(steps / np.clip(_MOST_OPERATIONS // operations, 1, _MOST_FUSED))
+    iterations = math.ceil(steps / _most_fused(operations, block.bound.problem.arms, lanes))
     fused = math.ceil(steps / iterations)
 
     def in_lanes(index: Array, lanes: LaneState) -> LaneState:
@@ -128,6 +132,22 @@ def _in_registers(
 
     lanes = lax.fori_loop(0, iterations, in_lanes, lanes)
     return jax.tree.map(lambda leaf: stack(leaf)[..., 0, :], lanes, is_leaf=is_unstacked)
+
+
+def _most_fused(operations: int, arms: int, lanes: LaneState) -> int:
+    """The steps in one kernel, from the operations in one step."""
+    if len(jax.tree.leaves(lanes.own)) > _MOST_OWN_STATE:
+        return 1
+    return max(1, min(_MOST_FUSED, _MOST_OPERATIONS // operations, _MOST_FUSED_TIMES_ARMS // arms))
+
+
+def _in_the_thread(shared: PyTree, replication: Array) -> PyTree:
+    """The same numbers, each plus a zero that XLA takes to differ between the lanes.
+
+    It would otherwise give whatever all lanes share, such as ln t, a kernel of its own.
+    """
+    zero = replication >> 31
+    return jax.tree.map(lambda x: x if jnp.ndim(x) else x + zero.astype(x.dtype), shared)
 
 
 @jax.jit(static_argnums=(1, 2))

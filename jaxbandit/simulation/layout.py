@@ -49,7 +49,7 @@ def accelerator(memory: int) -> Hardware:
     """These sizes are estimates: they have not been timed on a GPU."""
     # Several calls are in flight, each with a few dozen bytes of temporaries per cell.
     cells = min(2**24, _power_of_two(memory // 1024))
-    return Hardware(cells, _WIDTHS[0], 4 * cells, call_work=2**32, is_accelerator=True)
+    return Hardware(cells, _WIDTHS[0], 4 * cells, call_work=1024 * cells, is_accelerator=True)
 
 
 def hardware_of(device: jax.Device) -> Hardware:
@@ -222,7 +222,7 @@ def _wide(hardware: Hardware, size: Size) -> Layout:
         lanes = min(width, max(128, width // tiles))
         if -replications % lanes > replications / 20:
             lanes = math.ceil(replications / math.ceil(replications / lanes))
-        steps = max(1, hardware.call_work // (width * arms))
+        steps = _power_of_two(hardware.call_work // (width * arms))
         room = _odd(width // _odd(lanes))
         return Layout(1, _odd(lanes), room, room, steps, at_once=True)
 
