@@ -6,7 +6,7 @@ import timing
 from timing import HORIZON
 
 import jaxbandit as jb
-from jaxbandit.benchmark.plain_scan import plain_scan
+from jaxbandit.benchmark.plain_scan import QUICKEST_FROM, plain_scan
 
 # Label, the baselines' name for the rule, family, grid points.
 CASES = [
@@ -50,7 +50,8 @@ def _row(label, name, family, points, arms):
     _check_same_rule(ours, loop, means[0])
     runs = {"numba": (lambda n: [loop(row, HORIZON, n) for row in means], 64)}
     if points == 1 and name not in ("klucb", "nomr"):
-        runs["scan"] = lambda n: plain_scan(name, means[0], HORIZON, n).block_until_ready(), 64
+        size = QUICKEST_FROM[name]
+        runs["scan"] = lambda n: plain_scan(name, means[0], HORIZON, n).block_until_ready(), size
         if family is jb.Bernoulli:
             runs["river"] = lambda n: baselines.river_loop(name, means[0], HORIZON, n), 4
     speed, *others = timing.best_rates([(ours, 1024), *runs.values()]) * points * HORIZON / 1e6

@@ -60,6 +60,13 @@ def test_each_policy_gives_the_cpus_replications(name):
     assert_both_forms_agree(POLICIES[name], jb.Bernoulli(means), batch_size=batch_size, horizon=64)
 
 
+@pytest.mark.parametrize("fused", [3, pytest.param(16, marks=pytest.mark.slow)])
+def test_kernels_that_do_not_divide_a_call(fused):
+    arms = jb.Bernoulli(np.linspace(0.2, 0.6, 4))
+    assert gpu_kernel.stride_for(np.array([512])) == 256
+    assert_both_forms_agree(jb.UCB(c=0.53), arms, fused=fused, horizon=512)
+
+
 def test_every_output_over_a_sweep_a_grid_and_several_slices():
     assert assert_both_forms_agree(
         {"UCB": jb.UCB(c=[0.31, 0.53]), "Threshold": jb.Threshold()},

@@ -6,6 +6,9 @@ from jax import Array, lax
 
 # The key, and each arm's count and total.
 _Carry = tuple[Array, Array, Array]
+#: The replications from which each rule is at its quickest on a CPU. With fewer, UCB on two arms
+#: runs at a fifth of its speed.
+QUICKEST_FROM = {"ucb": 2**13, "gaussian_thompson": 2**13, "beta_thompson": 2**7}
 
 
 @jax.jit(static_argnums=(0, 2, 3))

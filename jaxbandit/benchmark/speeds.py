@@ -9,7 +9,7 @@ import jax
 import numpy as np
 
 from jaxbandit.bandits import Bernoulli
-from jaxbandit.benchmark.plain_scan import plain_scan
+from jaxbandit.benchmark.plain_scan import QUICKEST_FROM, plain_scan
 from jaxbandit.policies import UCB, Thompson
 from jaxbandit.simulation.simulate import simulate
 
@@ -39,7 +39,9 @@ def speed(rule: str, arms: int, device: jax.Device) -> Speed:
         plain_scan(rule, means, HORIZON, replications).block_until_ready()
 
     # Enough to fill the device. The baseline's memory grows with them, so it has a cap.
-    first, first_plain = (2**14, 2**7) if device.platform == "cpu" else (2**21, 2**14)
+    first, first_plain = (
+        (2**14, QUICKEST_FROM[rule]) if device.platform == "cpu" else (2**21, 2**14)
+    )
     with jax.default_device(device):
         rates = _rate(ours, first, 2**28), _rate(plain, first_plain, 2**22)
     return Speed(type(policy).__name__, arms, *rates)

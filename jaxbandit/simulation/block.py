@@ -24,7 +24,7 @@ from jaxbandit.model.policy import Choice, Noise
 from jaxbandit.model.seen import Seen, observe
 from jaxbandit.model.transition import Opening, Stance
 from jaxbandit.numerics import generator, samplers
-from jaxbandit.numerics.fusion import in_short_loops, together
+from jaxbandit.numerics.fusion import in_short_loops, stored, together
 from jaxbandit.numerics.lanes import map_lanes, one_lane
 from jaxbandit.numerics.precision import narrow
 
@@ -163,6 +163,9 @@ class Block:
         allocation, stance = transition.allocate(
             choice, generator.uniform(running.tie), items, before
         )
+        if not schedule.single:  # Or each loop of a batch's sampler would pick the arm again.
+            arm = stored(allocation.arm)
+            allocation, stance = allocation._replace(arm=arm), stance._replace(arm=arm)
         words = functools.cache(lambda stream: together(*self._words(stream, step)))
         drawn = jax.tree.map(allocation.select, self.rewards).draw(words, items)
         if is_live is not None:

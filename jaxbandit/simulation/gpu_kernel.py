@@ -78,7 +78,8 @@ def stride_for(marks: np.ndarray) -> int:
 def advance_tile(
     block: Block, state: LaneState, start: Array, stop: Array, steps: int
 ) -> LaneState:
-    """As `Block.advance`, in `steps` steps of which those from `stop` on do nothing."""
+    """As `Block.advance`, for at most `steps` steps. Those from `stop` on do nothing."""
+    stop = start + jnp.minimum(steps, stop - start)  # Whole kernels may hold a few more.
 
     def numbered(index: Array | int) -> Array:
         return start + jnp.minimum(index, stop - start)  # `start + index` could overflow.
@@ -147,7 +148,12 @@ def _in_the_thread(shared: PyTree, replication: Array) -> PyTree:
     It would otherwise give whatever all lanes share, such as ln t, a kernel of its own.
     """
     zero = replication >> 31
-    return jax.tree.map(lambda x: x if jnp.ndim(x) else x + zero.astype(x.dtype), shared)
+
+    def own(leaf: Array) -> Array:
+        is_number = not jnp.ndim(leaf) and jnp.issubdtype(leaf.dtype, jnp.number)
+        return leaf + zero.astype(leaf.dtype) if is_number else leaf
+
+    return jax.tree.map(own, shared)
 
 
 @jax.jit(static_argnums=(1, 2))
