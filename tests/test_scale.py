@@ -286,7 +286,7 @@ def test_resuming_after_many_interruptions_loses_and_repeats_nothing(
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("horizon", "replications"), [(1000, 12_000_000), (30_000_000, 100)])
+@pytest.mark.parametrize(("horizon", "replications"), [(1000, 40_000_000), (10**8, 100)])
 def test_twenty_kills(tmp_path, horizon, replications):
     path, dice, kills = tmp_path / "run", random.Random(0), 0
     arguments = (
