@@ -3,11 +3,14 @@
 import contextlib
 import dataclasses
 from pathlib import Path
+from unittest import mock
 
 import jax
 import numpy as np
+import pytest
 
 import jaxbandit as jb
+from jaxbandit.simulation.checkpoints import Checkpoint
 
 ROOT = Path(__file__).parent.parent
 
@@ -66,6 +69,22 @@ def compilations():
         yield names
     finally:
         jax.monitoring.unregister_event_duration_listener(listen)
+
+
+@contextlib.contextmanager
+def interrupted():
+    """The run in here must save its checkpoint after some chunks, and is then stopped."""
+
+    def save_and_die(checkpoint, progress):
+        if progress.chunks_done:
+            checkpoint.save(progress)
+            raise KeyboardInterrupt
+
+    with (
+        mock.patch.object(Checkpoint, "save_if_due", save_and_die),
+        pytest.raises(KeyboardInterrupt),
+    ):
+        yield
 
 
 class Holder(jb.Policy):

@@ -13,13 +13,12 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 import xarray as xr
-from support import TWO_ARMED, policies_for
+from support import TWO_ARMED, interrupted, policies_for
 
 import jaxbandit as jb
 from jaxbandit.numerics.unstacking import call_unstacked, is_unstacked, stack, unstack
 from jaxbandit.risk import effort
 from jaxbandit.simulation import gpu_kernel, layout
-from jaxbandit.simulation.checkpoints import Checkpoint
 
 POLICIES = policies_for(0.5531, 0.6, 0.1) | TWO_ARMED
 # Between them: ties, noise, weights and state. Tests further down commit.
@@ -117,15 +116,10 @@ def test_a_users_policy_on_a_users_family():
     assert_both_forms_agree(Ranked(), Uniform([0.6, 0.5, 0.3]))
 
 
-def test_resuming_in_either_form(tmp_path, monkeypatch):
+def test_resuming_in_either_form(tmp_path):
     def run(**options):
         arms = jb.Bernoulli([0.6, 0.5, 0.3])
         return jb.simulate(jb.UCB(), arms, horizon=64, replications=40_000, times=3, **options)
-
-    def save_and_die(checkpoint, progress):
-        if progress.chunks_done:
-            checkpoint.save(progress)
-            raise KeyboardInterrupt
 
     expected = run()
     for begins, ends in (
@@ -133,8 +127,7 @@ def test_resuming_in_either_form(tmp_path, monkeypatch):
         (contextlib.nullcontext, accelerator),
     ):
         path = tmp_path / begins.__name__
-        with monkeypatch.context() as patch, begins(), pytest.raises(KeyboardInterrupt):  # noqa: PT012
-            patch.setattr(Checkpoint, "save_if_due", save_and_die)
+        with begins(), interrupted():
             run(checkpoint=path)
         with ends():
             xr.testing.assert_allclose(run(checkpoint=path), expected, rtol=1e-9)

@@ -7,12 +7,12 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 import xarray as xr
+from support import interrupted
 
 import jaxbandit as jb
 from jaxbandit.numerics import over_arms
 from jaxbandit.numerics.arm_terms import ArmTerms
 from jaxbandit.simulation import inputs, layout
-from jaxbandit.simulation.checkpoints import Checkpoint
 from jaxbandit.simulation.chunks import Chunks
 
 
@@ -121,16 +121,9 @@ def test_a_policy_is_not_run_again_for_the_sweeps_of_others():
 
 
 def test_mixed_sweeps_resume(tmp_path, monkeypatch):
-    def save_and_die(checkpoint, progress):
-        if progress.chunks_done:
-            checkpoint.save(progress)
-            raise KeyboardInterrupt
-
     monkeypatch.setattr(layout, "CPU", layout.CPU._replace(call_work=2**16))
-    with monkeypatch.context() as patch:
-        patch.setattr(Checkpoint, "save_if_due", save_and_die)
-        with pytest.raises(KeyboardInterrupt):
-            jb.simulate(MIXED, GRID, checkpoint=tmp_path / "run", **SETTINGS)
+    with interrupted():
+        jb.simulate(MIXED, GRID, checkpoint=tmp_path / "run", **SETTINGS)
     resumed = jb.simulate(MIXED, GRID, checkpoint=tmp_path / "run", **SETTINGS)
     xr.testing.assert_identical(resumed, jb.simulate(MIXED, GRID, **SETTINGS))
 
