@@ -5,7 +5,7 @@ import jax.numpy as jnp
 import numpy as np
 from numpy.typing import ArrayLike
 
-from jaxbandit.bandits import Bandit, Gaussian
+from jaxbandit.bandits import Bandit, Gaussian, check_fixed
 from jaxbandit.model.regret import gaps_of
 from jaxbandit.utils import checks
 
@@ -21,12 +21,13 @@ def vogel_bracket(horizon: ArrayLike, sd: float = 0.5) -> tuple[np.ndarray, np.n
 
 def lai_robbins(bandit: Bandit, horizon: ArrayLike) -> np.ndarray:
     """ln N times the sum of gap / KL(mean, best mean). It binds only as N grows."""
+    _check_fixed(bandit)
     means, gaps = bandit.means, gaps_of(bandit.means)
     best = means.max(axis=-1, keepdims=True)
-    if not bandit.divergence:
+    if not (kl := bandit.distribution.divergence):
         raise ValueError(f"this bound needs a family with a divergence, got {bandit!r}")
     with jax.enable_x64(True):
-        divergence = np.asarray(bandit.divergence(jnp.asarray(means), best, bandit.sd))
+        divergence = np.asarray(kl(jnp.asarray(means), best, bandit.sd))
     return (gaps / np.where(gaps > 0, divergence, 1)).sum(axis=-1) * np.log(_horizons(horizon))
 
 
@@ -43,6 +44,7 @@ def nomr_lower(bandit: Bandit, eta: ArrayLike, horizon: ArrayLike) -> np.ndarray
 
 def nomr_finite_lower(bandit: Bandit, horizon: ArrayLike) -> np.ndarray:
     """D / (2 gap) (1 - exp(-N gap^2 / (2 D))), for the worse order of two Gaussian arms."""
+    _check_fixed(bandit)
     if bandit.family != Gaussian.family or bandit.arms != 2 or bandit.sd[0] != bandit.sd[1]:
         raise ValueError(f"this bound needs two Gaussian arms with equal sd, got {bandit!r}")
     gap, variance = np.ptp(bandit.means, axis=-1), bandit.sd[0] ** 2
@@ -91,12 +93,18 @@ def nomr_corrected_upper(bandit: Bandit, eta: ArrayLike, c: float | None = None)
     return (gaps * np.where(gaps > 0, pulls, 0)).sum(axis=-1)
 
 
+def _check_fixed(bandit: Bandit) -> None:
+    if bandit.variation:
+        check_fixed(bandit, "this bound")
+
+
 def _horizons(horizon: ArrayLike) -> np.ndarray:
     return checks.reals("horizon", horizon, checks.Range(1))
 
 
 def _gap_and_slack(bandit: Bandit, eta: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
     """The lead of the best mean over the second best, and over eta."""
+    _check_fixed(bandit)
     second, best = np.moveaxis(np.sort(bandit.means, axis=-1)[..., -2:], -1, 0)
     slack = (best - checks.reals("eta", eta, checks.POSITIVE)).round(12)
     if ((slack < 0) | (eta <= second)).any():

@@ -55,6 +55,23 @@ def fit_gamma(degree=9, terms=3):
     print(")")
 
 
+def fit_poisson(degree=8, terms=3, least_mean=2):
+    """The real count whose floor is the variate. Below 1 it need only stay below 1."""
+    mean, z = np.meshgrid(least_mean / np.linspace(0.02, 1, 60) ** 2, np.linspace(-6.5, 11, 240))
+    mean, count = mean.ravel(), np.maximum(mean + z * np.sqrt(mean), 0.5).ravel()
+    z = -special.ndtri(special.gammainc(count, mean))
+    z, mean, count = (each[np.abs(z) < 6.4] for each in (z, mean, count))
+    spread = mean**-0.5
+    powers = [(i, (i - 2 if i > 1 else i) + 2 * j) for i in range(degree + 1) for j in range(terms)]
+    basis = np.stack([z**i * spread**j for i, j in powers], axis=1)
+    density = np.where(count < 1, 0, stats.norm.pdf(z)) + 3e-5
+    coefficients, error = minimax_fit(basis, count - mean - z / spread, density * spread)
+    print(f"# CDF error {error:.1e}\n_POISSON = (")
+    for row in coefficients.reshape(degree + 1, terms):
+        print(f"    {rounded(row)},")
+    print(")")
+
+
 def fit_scaled_tail(degree=7):
     t = np.linspace(1e-4, 1, 1000)
     target = special.erfcx((1 / t - 1) * 3 / np.sqrt(2)) / 2 / t
@@ -66,3 +83,4 @@ if __name__ == "__main__":
     fit_scaled_tail()
     fit_normal()
     fit_gamma()
+    fit_poisson()

@@ -1,27 +1,42 @@
 """`Bandit`: arms of one family of rewards, at one vector of means or a labelled grid of them."""
 
 import copy
+import functools
 import inspect
+import types
+from collections.abc import Callable
 from typing import Any, ClassVar, Self
 
-import jax
-import jax.numpy as jnp
 import numpy as np
-from jax import Array, lax
-from jaxtyping import Float, Int, PRNGKeyArray
+from jax import Array
+from jaxtyping import Float
 from numpy.typing import ArrayLike
 
 from jaxbandit.bandits.parameter_set import ParameterSet
-from jaxbandit.bandits.rewards import Rewards, Sampled
+from jaxbandit.bandits.rewards import Demand, Rewards
+from jaxbandit.bandits.sampled import Sampled
+from jaxbandit.bandits.variation import Prior, Variation
 from jaxbandit.utils import checks
 
 #: The name and labels of each axis of a grid.
 Axes = dict[str, np.ndarray]
 
-# Variances and their products with the horizon must stay within float32.
-_VALID_SD = checks.Range(1e-12, 1e12)
+#: The largest scale of rewards. Variances times the horizon must stay within float32.
+LARGEST = 1e12
+_VALID_SD = checks.Range(1 / LARGEST, LARGEST)
 
 _FAMILIES: dict[str, type["Bandit"]] = {}
+_STATIC_METHODS = "variance", "divergence", "upper_bound", "posterior_scores", "posterior_quantile"
+
+
+class _OfFamilyOrArms:
+    """A method of the class, or of some arms, whose sd and other parameters it then keeps."""
+
+    def __init__(self, method: Callable[..., Any]) -> None:
+        self._method = method
+
+    def __get__(self, bandit: "Bandit | None", cls: "type[Bandit]") -> Callable[..., Any]:
+        return types.MethodType(self._method, bandit or cls)
 
 
 class Bandit:
@@ -31,8 +46,12 @@ class Bandit:
     can do. Policies reach them as `seen.distribution`.
 
     Attributes:
+        means: With a prior or over time, their average.
         sd: One for each arm. It is what policies are told of the rewards' scale.
         axes: The name and labels of each leading axis.
+        variation: The prior or the means over time, if the means are not fixed.
+        delay: The items that must start after a batch before its outcome shows.
+        pool: The values that rewards are resampled from, if any.
     """
 
     #: By default the name of the class that defines `sample`, in lower case.
@@ -42,13 +61,21 @@ class Bandit:
     binary: ClassVar[bool] = False
     #: Adding a constant to a mean adds it to every reward, and changes nothing else.
     shiftable: ClassVar[bool] = False
-    #: The sd that policies are told, in a family that takes none from the user.
-    fixed_sd: ClassVar[float | None] = None
+    #: The constructor takes an `sd`.
+    takes_sd: ClassVar[bool] = True
+    #: The least and the greatest reward, if there are such.
+    reward_range: tuple[float, float] | None = None
+
+    #: `sample(self, key, mean, sd)` draws one reward with `jax.random`. Its expectation must be
+    #: `mean`.
+    sample: Any = None
+    #: `sample_total(self, key, mean, sd, items)` draws the total of a batch, with no loop.
+    sample_total: Any = None
 
     # What a family may define as static methods. Their arguments have one value for each arm.
     #: `variance(mean, sd)`: the variance of one reward.
     variance: ClassVar[Any] = None
-    #: `divergence(mean, larger, sd)`: the Kullback-Leibler divergence to a larger mean.
+    #: `divergence(mean, other, sd)`: the Kullback-Leibler divergence to another mean.
     divergence: ClassVar[Any] = None
     #: `upper_bound(mean, radius, sd)`: the largest mean within this divergence.
     upper_bound: ClassVar[Any] = None
@@ -56,8 +83,20 @@ class Bandit:
     #: posterior do, from `posterior_normals` standard normal draws for each arm.
     posterior_scores: ClassVar[Any] = None
     posterior_normals: ClassVar[int] = 1
-    #: The posterior is proper before an arm has been tried.
-    has_prior: ClassVar[bool] = False
+    #: `posterior_quantile(counts, totals, sd, z)`: scores that rank as the posteriors' quantiles of
+    #: order Phi(z) do, for one z >= 0.
+    posterior_quantile: ClassVar[Any] = None
+    #: The items and the total that those posteriors' prior is worth. With no items it is improper,
+    #: and every arm must be tried first.
+    prior_sample: ClassVar[tuple[float, float]] = 0, 0
+    #: `conjugate_scores(prior, counts, totals, sd, gammas)`: as `posterior_scores`, under the
+    #: conjugate prior with two parameters, whose ranges are `valid_prior`.
+    conjugate_scores: ClassVar[Any] = None
+    valid_prior: ClassVar[tuple[checks.Range, checks.Range]] = checks.FINITE, checks.FINITE
+
+    variation: Variation | None = None
+    delay: int = 0
+    pool: Float[np.ndarray, " values"] | None = None
 
     # The family under whose name these rewards were defined.
     _drawn_as: ClassVar[str | None] = None
@@ -65,49 +104,41 @@ class Bandit:
     def __init_subclass__(cls) -> None:
         if not isinstance(cls.valid_means, checks.Range):
             raise TypeError(f"{cls.__name__}'s valid_means must be a jaxbandit.Range(low, high)")
-        for name in "variance", "divergence", "upper_bound", "posterior_scores":
+        for name in _STATIC_METHODS:
             method = vars(cls).get(name)
             if inspect.isfunction(method) and "self" in inspect.signature(method).parameters:
                 raise TypeError(f"{cls.__name__}.{name} must be a static method, with no self")
         if not {"sample", "sample_total", "rewards"} & vars(cls).keys():
             return
         # New rewards keep a parent's model of them, but none of its claims or shortcuts.
-        inherited = "rewards", "binary", "shiftable", "sample_total"
-        defaults = {"family": cls.__name__.lower()} | {n: getattr(Bandit, n) for n in inherited}
+        inherited = "rewards", "binary", "shiftable", "reward_range", "sample", "sample_total"
+        taken, own = [each.family for each in families(built_in=True)], cls.__name__.lower()
+        defaults = {name: getattr(Bandit, name) for name in inherited}
+        defaults["family"] = f"own_{own}" if own in taken else own
         for name in defaults.keys() - vars(cls).keys():
             setattr(cls, name, defaults[name])
-        if cls.family in (each.family for each in families(built_in=True)):
+        if cls.family in taken:
             raise TypeError(f"{cls.__name__} draws its own rewards, so it cannot be {cls.family!r}")
         cls._drawn_as, _FAMILIES[cls.family] = cls.family, cls
 
     def __init__(self, means: ArrayLike, sd: ArrayLike = 1.0) -> None:
         check_bandit(self)
         self._set_means(means)
-        values = checks.vector("sd", self.fixed_sd or sd, checks.POSITIVE)
+        values = checks.vector("sd", sd, checks.POSITIVE)
         if len(values) not in (1, self.arms):
             raise ValueError(
                 f"sd must be one number or one for each of {self.arms} arms, got {sd!r}"
             )
         self.sd = checks.reals("sd", np.broadcast_to(values, self.arms), _VALID_SD)
 
-    def sample(self, key: PRNGKeyArray, mean: Float[Array, ""], sd: Float[Array, ""]) -> Array:
-        """Draw one reward of an arm, with `jax.random`. Its expectation must be `mean`."""
-        raise NotImplementedError(f"{type(self).__name__} must define sample")
+    def rewards(self, means: Float[np.ndarray, "... arms"], demand: Demand) -> Rewards:
+        """How the compiled loop draws and adds up rewards."""
+        return Sampled.of_family(self, means, demand)
 
-    def sample_total(
-        self, key: PRNGKeyArray, mean: Float[Array, ""], sd: Float[Array, ""], items: Int[Array, ""]
-    ) -> Array:
-        """Draw the total of a batch. Override it if that can be done without a loop."""
-
-        def add(item: Array, total: Array) -> Array:
-            reward = self.sample(jax.random.fold_in(key, item), mean, sd)
-            return total + jnp.asarray(reward, jnp.float32)
-
-        return lax.fori_loop(0 * items, items, add, jnp.float32(0))
-
-    def rewards(self, means: Float[np.ndarray, "... arms"], horizon: int, single: bool) -> Rewards:
-        """How the compiled loop draws and adds up rewards; with `single`, one item at a time."""
-        return Sampled.of(self, means, single)
+    @staticmethod
+    def told_sd(counts: Array, totals: Array, sd: Array) -> Array:
+        """Each arm's sd, as a policy is told it after these observations."""
+        return sd
 
     @staticmethod
     def pooled_variances(counts: Array, totals: Array, sd: Array) -> Array:
@@ -131,12 +162,60 @@ class Bandit:
         """The means, with the grid flattened."""
         return self.means.reshape(-1, self.arms)
 
+    @property
+    def possible_means(self) -> Float[np.ndarray, "points vectors arms"]:
+        """The means that each point can have; for a prior's function, a sample of them."""
+        values = self.variation.instances if self.variation else self.means
+        return values.reshape(len(self.points), -1, self.arms)
+
+    @functools.cached_property
+    def mean_limits(self) -> tuple[float, float]:
+        """No mean lies outside these."""
+        if self.variation and self.variation.function:
+            return self.valid_means.low, self.valid_means.high
+        return self.possible_means.min(), self.possible_means.max()
+
+    @property
+    def periods(self) -> int:
+        return self.variation.periods if self.variation else 1
+
     def with_means(self, means: ArrayLike, axes: Axes | None = None) -> Self:
-        """These arms at other means, on a grid with these `axes` or with numbered ones."""
+        """These arms at other fixed means, on a grid with these `axes` or with numbered ones."""
         other = copy.copy(self)
         other._set_means(means)
-        other.axes = axes or other.axes
+        other.axes, other.variation = axes or other.axes, None
+        vars(other).pop("mean_limits", None)
+        if other.arms != self.arms:
+            raise ValueError(f"{self!r} has {self.arms} arms, and the new means have {other.arms}")
         return other
+
+    @_OfFamilyOrArms
+    def prior(self: Any, source: Prior | ArrayLike, **options: Any) -> "Bandit":
+        """Arms whose means are drawn anew for each replication, so that regret is Bayesian.
+
+        Args:
+            source: A function from a `jax.random` key to the means, or rows of means, each of
+                which is as likely as any other. Means of shape [periods, arms] also drift.
+            options: Such as `sd`; they go to the constructor.
+        """
+        variation = Variation.of_prior(source, self.valid_means)
+        return _varying(self, variation, variation.instances.mean(axis=(0, 1)), options)
+
+    @_OfFamilyOrArms
+    def over_time(self: Any, means: Prior | ArrayLike, **options: Any) -> "Bandit":
+        """Arms whose `means`, of shape [periods, arms], change between equal periods of items.
+
+        Regret is against each period's best arm. Any leading axes are a grid, and a function of a
+        key is a `prior`.
+        """
+        if callable(means):
+            return self.prior(means, **options)
+        means = checks.reals("means", means, self.valid_means)
+        return _varying(self, Variation.over_time(means), means.mean(axis=-2), options)
+
+    def advice(self, lacking: list[str]) -> str:
+        """What to add to the refusal of a policy that needs these attributes."""
+        return ""
 
     @classmethod
     def is_built_in(cls) -> bool:
@@ -146,10 +225,10 @@ class Bandit:
     def example(cls, arms: int, sd: ArrayLike = 1.0) -> Self:
         """Arms of this family with no particular means, for a policy that is run on real data."""
         means = np.full(arms, cls.valid_means.nearest(0.5))
-        if cls.fixed_sd is None:
+        if cls.takes_sd:
             return cls(means, sd=sd)
-        if not np.isin(sd, [cls.fixed_sd, 1]).all():
-            others = " or ".join(f'"{each.family}"' for each in families() if not each.fixed_sd)
+        if not np.isin(sd, [0.5, 1]).all():
+            others = " or ".join(f'"{each.family}"' for each in families() if each.takes_sd)
             raise ValueError(f"sd={sd!r} needs family={others}")
         return cls(means)
 
@@ -160,7 +239,7 @@ class Bandit:
         second = checks.vector("mean_2", mean_2, cls.valid_means)
         checks.values_fit("the grid", 2 * len(first) * len(second), "use fewer means")
         means = np.stack(np.meshgrid(first, second, indexing="ij"), axis=-1)
-        return cls(means[0, 0], **options).with_means(means, {"mean_1": first, "mean_2": second})
+        return cls._at(means, options).with_means(means, {"mean_1": first, "mean_2": second})
 
     @classmethod
     def within(
@@ -175,12 +254,18 @@ class Bandit:
 
         The limits are by default those of the family's valid means.
         """
-        if np.isinf([cls.valid_means.low, cls.valid_means.high])[[low is None, high is None]].any():
+        valid = cls.valid_means
+        are_open = ~valid.holds(np.array([valid.low, valid.high])) | [False, valid.high >= LARGEST]
+        if are_open[[low is None, high is None]].any():
             raise ValueError(f"{cls.__name__}'s means have no limit, so a set needs low and high")
         low = checks.real("low", cls.valid_means.low if low is None else low, cls.valid_means)
         high = checks.real("high", cls.valid_means.high if high is None else high, cls.valid_means)
-        example = cls(np.full(checks.whole("arms", arms, low=2), low), **options)
+        example = cls._at(np.full(checks.whole("arms", arms, low=2), high), options)
         return ParameterSet.checked(example, max_gap, low, high)
+
+    @classmethod
+    def _at(cls, means: np.ndarray, options: dict[str, Any]) -> Self:
+        return cls(means, **options)
 
     def _set_means(self, means: ArrayLike) -> None:
         self.means = checks.reals("means", means, self.valid_means)
@@ -191,9 +276,26 @@ class Bandit:
         self.axes: Axes = {name: np.arange(n) for name, n in zip(names, sizes, strict=True)}
 
     def __repr__(self) -> str:
-        shown = f"<{len(self.points)} points>" if self.axes else self.means.tolist()
-        sd = "" if self.fixed_sd else f", sd={self.sd.tolist()}"
-        return f"{type(self).__name__}({shown}{sd})"
+        shown = f"<{self.arms} arms>" if self.variation else self.means.tolist()
+        shown = f"<{len(self.points)} points>" if self.axes else shown
+        sd = f", sd={self.sd.tolist()}" if self.takes_sd else ""
+        return f"{type(self).__name__}({shown}{sd}){self._variation_shown()}"
+
+    def _variation_shown(self) -> str:
+        varying = f", whose means {self.variation.description}" if self.variation else ""
+        return varying + f", delayed by {self.delay} items" * (self.delay > 0)
+
+
+def _varying(
+    like: Bandit | type[Bandit], variation: Variation, average: np.ndarray, options: dict[str, Any]
+) -> Bandit:
+    if isinstance(like, type):
+        like = like._at(variation.instances.max(axis=(0, 1)), options)
+    elif options:
+        raise TypeError(f"{like!r} has its parameters already, so it takes no {min(options)}")
+    bandit = like.with_means(np.clip(average, like.valid_means.low, like.valid_means.high))
+    bandit.variation = variation
+    return bandit
 
 
 def families(built_in: bool = False) -> list[type[Bandit]]:
@@ -209,6 +311,14 @@ def families_with(needs: tuple[str, ...]) -> tuple[str, ...]:
 def family_named(name: str) -> type[Bandit]:
     checks.one_of("family", name, list(_FAMILIES))
     return _FAMILIES[name]
+
+
+def check_fixed(bandit: Bandit, subject: str, error: type[ValueError] = ValueError) -> None:
+    """For what would otherwise take the average means for the true ones, or ignore a delay."""
+    if bandit.variation:
+        raise error(f"{subject} needs fixed means, and these {bandit.variation.description}")
+    if bandit.delay:
+        raise error(f"{subject} needs outcomes with no delay, got a delay of {bandit.delay} items")
 
 
 def check_bandit(bandit: object) -> None:

@@ -1,5 +1,8 @@
 """Arms that pay 0 or 1."""
 
+import dataclasses
+from typing import Self
+
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
@@ -7,14 +10,15 @@ from jaxtyping import UInt32
 from numpy.typing import ArrayLike
 
 from jaxbandit.bandits.bandit import Bandit
-from jaxbandit.bandits.rewards import Ledger, Rewards, Words
+from jaxbandit.bandits.luck import Luck
+from jaxbandit.bandits.rewards import Demand, Ledger, Rewards, static
 from jaxbandit.numerics import samplers
-from jaxbandit.numerics.precision import AnyArray
+from jaxbandit.numerics.beta_quantiles import quantile_odds
+from jaxbandit.numerics.gammas import Betas, Gammas
+from jaxbandit.numerics.precision import TINY, AnyArray
 from jaxbandit.utils import checks
 
 _TOP = np.uint32(2**32 - 1)
-# It keeps 0 ln 0 at 0, and is lost in any mean that is not zero.
-_TINY = 1e-30
 # From the start below, two steps reach float32's precision.
 _NEWTON_STEPS = 2
 
@@ -27,18 +31,17 @@ class Bernoulli(Bandit):
 
     family = "bernoulli"
     valid_means = checks.PROBABILITY
-    binary = has_prior = True
-    fixed_sd = 0.5
-    posterior_normals = 2
+    binary, takes_sd, reward_range = True, False, (0, 1)
+    posterior_normals, prior_sample = 2, (2, 1)
+    valid_prior = checks.POSITIVE, checks.POSITIVE
 
     def __init__(self, means: ArrayLike) -> None:
-        super().__init__(means)
+        super().__init__(means, sd=0.5)
 
-    def rewards(self, means: np.ndarray, horizon: int, single: bool) -> Rewards:
-        if not single:
+    def rewards(self, means: np.ndarray, demand: Demand) -> Rewards:
+        if not demand.single:
             return _BatchedTrials(samplers.Rate.of(means))
-        trials = _PackedTrials if horizon < 2**15 else _SingleTrials
-        return trials(np.minimum(np.round(means * 2**32), _TOP).astype(np.uint32))
+        return _SingleTrials(_thresholds(means), demand.horizon < 2**15, demand.drifts)
 
     def largest_sd(self, low: float | None, high: float | None) -> np.ndarray:
         return np.sqrt(np.full(self.arms, self.variance(np.clip(0.5, low, high), self.sd)))
@@ -56,11 +59,11 @@ class Bernoulli(Bandit):
         return jnp.full(len(counts), (successes + 0.5) * (failures + 0.5) / items**2)
 
     @staticmethod
-    def divergence(mean: Array, larger: Array, sd: Array) -> Array:
+    def divergence(mean: Array, other: Array, sd: Array) -> Array:
         # In terms of the rise, because two logarithms of ratios near 1 cancel to noise in float32.
-        p, rise = mean, larger - mean
-        divergence = -p * jnp.log1p(rise / (p + _TINY)) - (1 - p) * jnp.log1p(-rise / (1 - p))
-        return jnp.where(larger > mean, divergence, 0)
+        p, rise = mean, other - mean
+        divergence = -p * jnp.log1p(rise / (p + TINY)) - (1 - p) * jnp.log1p(-rise / (1 - p))
+        return jnp.where(other != mean, divergence, 0)
 
     @staticmethod
     def upper_bound(mean: Array, radius: Array, sd: Array) -> Array:
@@ -69,46 +72,81 @@ class Bernoulli(Bandit):
         y = (radius + jnp.sqrt(radius * (radius / 4 + 2 * p * rest)) - radius / 2 * rest) / rest
         for _ in range(_NEWTON_STEPS):
             rise = -rest * jnp.expm1(-y)
-            excess = rest * y - p * jnp.log1p(rise / (p + _TINY)) - radius
-            y -= excess * (p + rise) / (rise + _TINY)
+            excess = rest * y - p * jnp.log1p(rise / (p + TINY)) - radius
+            y -= excess * (p + rise) / (rise + TINY)
         return p - (1 - p) * jnp.expm1(-y)
 
     @staticmethod
     def posterior_scores(counts: Array, totals: Array, sd: Array, normals: Array) -> Array:
         """The odds of draws from Beta(1 + s, 1 + n - s), which keep their precision near 1."""
-        wins = totals.astype(jnp.float32) + 1
-        losses = (counts - totals).astype(jnp.float32) + 1
+        wins, losses = _wins_and_losses(counts, totals, (1, 1))
         up, down = normals[: len(counts)], normals[len(counts) :]
         log_ratio = samplers.log_gamma_ratio(wins, up) - samplers.log_gamma_ratio(losses, down)
         return wins / losses * jnp.exp(log_ratio)
 
+    @staticmethod
+    def posterior_quantile(counts: Array, totals: Array, sd: Array, z: Array) -> Array:
+        return quantile_odds(*_wins_and_losses(counts, totals, (1, 1)), z)
+
+    @staticmethod
+    def conjugate_scores(
+        prior: tuple[Array, Array], counts: Array, totals: Array, sd: Array, gammas: Gammas
+    ) -> Array:
+        """For a Beta prior."""
+        return Betas.of(gammas).log_odds(*_wins_and_losses(counts, totals, prior))
+
+
+def _wins_and_losses(
+    counts: Array, totals: Array, prior: tuple[AnyArray, AnyArray]
+) -> tuple[Array, Array]:
+    return totals.astype(jnp.float32) + prior[0], (counts - totals).astype(jnp.float32) + prior[1]
+
+
+def _thresholds(means: AnyArray) -> AnyArray:
+    if isinstance(means, np.ndarray):
+        return np.minimum(np.round(means * 2**32), _TOP).astype(np.uint32)
+    # By way of int32, to which every CPU converts whole vectors.
+    half = (jnp.minimum(means, 1 - 2.0**-24) * 2.0**31).astype(jnp.int32).astype(jnp.uint32)
+    return jnp.where(means < 1, half << 1, _TOP)
+
 
 class _SingleTrials(Rewards):
-    """One item at a time: a word below the arm's threshold is a success."""
+    """One item at a time: a word below the arm's threshold is a success.
+
+    Attributes:
+        packed: A horizon below 2^15 lets an arm's count and total share a word, which saves a pass.
+        draws_outcome: A draw is 0 or 1. Otherwise it is the word, which serves for any arm.
+    """
 
     threshold: UInt32[AnyArray, "*points arms"]
+    packed: bool = static()
+    draws_outcome: bool = static()
 
-    def draw(self, words: Words, items: Array) -> Array:
-        return jnp.minimum(words(0)[0], _TOP - 1)  # So that a rate of 1 always pays.
+    def at(self, means: AnyArray) -> Self:
+        return dataclasses.replace(self, threshold=_thresholds(means))
+
+    @property
+    def draws_by_arm(self) -> bool:
+        return self.draws_outcome
+
+    def draw(self, luck: Luck, items: Array) -> Array:
+        word = jnp.minimum(luck.word, _TOP - 1)  # So that a rate of 1 always pays.
+        return (word < self.threshold).astype(jnp.int32) if self.draws_outcome else word
 
     def nothing(self, lanes: int) -> Array:
-        return jnp.full(lanes, _TOP)
-
-    def entry(self, items: Array, drawn: Array) -> tuple[Array, ...]:
-        return items, (drawn < self.threshold).astype(jnp.int32)
-
-
-class _PackedTrials(_SingleTrials):
-    """A horizon below 2^15 lets an arm's count and total share a word, which saves a pass."""
+        return super().nothing(lanes) if self.draws_outcome else jnp.full(lanes, _TOP)
 
     def empty(self, arms: int, lanes: int) -> Ledger:
-        return super().empty(arms, lanes)[:1]
+        return super().empty(arms, lanes)[: 1 if self.packed else 2]
 
     def entry(self, items: Array, drawn: Array) -> tuple[Array, ...]:
-        return (jnp.where(drawn < self.threshold, items + 2**16, items),)
+        won = drawn > 0 if self.draws_outcome else drawn < self.threshold
+        if self.packed:
+            return (jnp.where(won, items + 2**16, items),)
+        return items, won.astype(jnp.int32)
 
     def read(self, ledger: Ledger) -> tuple[Array, Array]:
-        return ledger[0] & 0xFFFF, ledger[0] >> 16
+        return (ledger[0] & 0xFFFF, ledger[0] >> 16) if self.packed else super().read(ledger)
 
 
 class _BatchedTrials(Rewards):
@@ -116,5 +154,8 @@ class _BatchedTrials(Rewards):
 
     rate: samplers.Rate
 
-    def draw(self, words: Words, items: Array) -> Array:
-        return samplers.binomial(words(0)[0], items, self.rate)
+    def at(self, means: AnyArray) -> Self:
+        return type(self)(samplers.Rate.of(means))
+
+    def draw(self, luck: Luck, items: Array) -> Array:
+        return samplers.binomial(luck.word, items, self.rate)

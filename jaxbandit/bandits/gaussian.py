@@ -1,5 +1,6 @@
 """Arms with normal rewards of known sd."""
 
+import dataclasses
 from typing import Self
 
 import jax.numpy as jnp
@@ -9,9 +10,12 @@ from jaxtyping import Float
 from numpy.typing import ArrayLike
 
 from jaxbandit.bandits.bandit import Bandit
+from jaxbandit.bandits.luck import Luck
 from jaxbandit.bandits.parameter_set import ParameterSet
-from jaxbandit.bandits.rewards import Ledger, Rewards, Words
+from jaxbandit.bandits.rewards import Demand, Ledger, Rewards
+from jaxbandit.bandits.summed import Summed
 from jaxbandit.numerics import samplers
+from jaxbandit.numerics.gammas import Gammas
 from jaxbandit.numerics.precision import AnyArray
 from jaxbandit.utils import checks
 
@@ -21,6 +25,7 @@ class Gaussian(Bandit):
 
     family = "gaussian"
     shiftable = True
+    valid_prior = checks.FINITE, checks.POSITIVE
 
     @classmethod
     def gaps(cls, gaps: ArrayLike, sd: ArrayLike = 1.0) -> Self:
@@ -48,17 +53,18 @@ class Gaussian(Bandit):
         example = cls(np.zeros(checks.whole("arms", arms, low=2)), sd)
         return ParameterSet.checked(example, max_gap, None, None)
 
-    def rewards(self, means: np.ndarray, horizon: int, single: bool) -> Rewards:
-        sd = np.broadcast_to(self.sd.astype(np.float32), means.shape)
-        return _Normals(means.astype(np.float32), sd)
+    def rewards(self, means: np.ndarray, demand: Demand) -> Rewards:
+        if demand.drifts or demand.squares:
+            return _Normals.of(means, demand, self.sd)
+        return _Noise(means, np.broadcast_to(self.sd, means.shape))
 
     @staticmethod
     def variance(mean: Array, sd: Array) -> Array:
         return sd**2
 
     @staticmethod
-    def divergence(mean: Array, larger: Array, sd: Array) -> Array:
-        return (larger - mean) ** 2 / (2 * sd**2)
+    def divergence(mean: Array, other: Array, sd: Array) -> Array:
+        return (other - mean) ** 2 / (2 * sd**2)
 
     @staticmethod
     def upper_bound(mean: Array, radius: Array, sd: Array) -> Array:
@@ -70,15 +76,44 @@ class Gaussian(Bandit):
         n = counts.astype(jnp.float32)
         return totals / n + sd * normals * lax.rsqrt(n)
 
+    posterior_quantile = posterior_scores
 
-class _Normals(Rewards):
-    """Only the noise is summed, because a float32 total would stop growing at 2^24."""
+    @staticmethod
+    def conjugate_scores(
+        prior: tuple[Array, Array], counts: Array, totals: Array, sd: Array, gammas: Gammas
+    ) -> Array:
+        """For a normal prior with this mean and sd."""
+        worth = (sd / prior[1]) ** 2
+        n = counts + worth
+        return (totals + worth * prior[0]) / n + sd * gammas.normal * lax.rsqrt(n)
+
+
+class _Normals(Summed):
+    sd: Float[AnyArray, "*points arms"]
+
+    def one(self, luck: Luck) -> Array:
+        return self.means + self.sd * samplers.normal(luck.word)
+
+    def total(self, luck: Luck, items: Array) -> Array:
+        n = items.astype(jnp.float32)
+        return n * self.means + self.sd * jnp.sqrt(n) * samplers.normal(luck.word)
+
+
+class _Noise(Rewards):
+    """For fixed means only the noise is summed, which float32 holds at any horizon."""
 
     means: Float[AnyArray, "*points arms"]
     sd: Float[AnyArray, "*points arms"]
 
-    def draw(self, words: Words, items: Array) -> Array:
-        return samplers.normal(words(0)[0]) * jnp.sqrt(items.astype(jnp.float32))
+    def at(self, means: AnyArray) -> Self:
+        return dataclasses.replace(self, means=means)
+
+    @property
+    def draws_by_arm(self) -> bool:
+        return False
+
+    def draw(self, luck: Luck, items: Array) -> Array:
+        return samplers.normal(luck.word) * jnp.sqrt(items.astype(jnp.float32))
 
     def nothing(self, lanes: int) -> Array:
         return jnp.zeros(lanes, jnp.float32)

@@ -8,7 +8,9 @@ from jax import Array
 from jaxtyping import Float, UInt32
 
 from jaxbandit.bandits.bandit import Bandit
-from jaxbandit.bandits.rewards import Sampled, Sampler
+from jaxbandit.bandits.rewards import Demand
+from jaxbandit.bandits.sampled import Sampled
+from jaxbandit.numerics.programs import Digested
 
 # These take a few milliseconds, and show a mean that is off by a tenth of an sd.
 _DRAWS = 2**13
@@ -19,8 +21,8 @@ _ERRORS, _SHARE = 8, 0.05
 
 def check_sampler(bandit: Bandit) -> None:
     """At the least and the greatest of its means."""
-    means = np.array([bandit.means.min(), bandit.means.max()])
-    rewards, name = bandit.rewards(bandit.points[0], horizon=1, single=True), type(bandit).__name__
+    means = np.array([bandit.possible_means.min(), bandit.possible_means.max()])
+    rewards, name = bandit.rewards(bandit.points[0], Demand(1, single=True)), type(bandit).__name__
     if not isinstance(rewards, Sampled):
         return
     if bandit.shiftable:  # Its sampler is given means less the best, so try those.
@@ -34,6 +36,8 @@ def check_sampler(bandit: Bandit) -> None:
         raise ValueError(f"{name} drew NaN or infinity, at a mean of {means[0]:g} or {means[1]:g}")
     if bandit.binary and not np.isin(drawn, [0, 1]).all():
         raise ValueError(f"{name} says that it is binary, but it drew other rewards than 0 and 1")
+    if (limits := bandit.reward_range) and not (np.clip(drawn, *limits) == drawn).all():
+        raise ValueError(f"{name} drew rewards outside its reward_range, {limits}")
     errors = _ERRORS * noise.std(axis=1) / np.sqrt(_DRAWS)
     for at in np.flatnonzero(np.abs(noise.mean(axis=1)) > np.maximum(errors, _SHARE * scale))[:1]:
         warnings.warn(
@@ -43,11 +47,11 @@ def check_sampler(bandit: Bandit) -> None:
         )
 
 
-@jax.jit
+@jax.jit(static_argnums=0)
 def _draws(
-    sampler: Sampler, words: UInt32[Array, "draws 2"], means: Float[Array, " means"], sd: Array
+    sampler: Digested, words: UInt32[Array, "draws 2"], means: Float[Array, " means"], sd: Array
 ) -> Float[Array, "means draws"]:
     def one(key: Array, mean: Array) -> Array:
-        return sampler.total(key, mean.astype(np.float32), sd.astype(np.float32), np.int32(1))  # type: ignore[arg-type]
+        return sampler.function(key, mean.astype(np.float32), sd.astype(np.float32), np.int32(1))
 
     return jax.vmap(jax.vmap(one, (0, None)), (None, 0))(words, means)

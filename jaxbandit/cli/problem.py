@@ -9,7 +9,7 @@ from jaxbandit.cli.output import listed
 def as_read(arms: Any, horizon: int, batch_size: Any) -> dict[str, Any]:
     """For a bandit or a parameter set, with the batches that the policy followed."""
     problem = {"family": arms.family, "arms": arms.arms}
-    if not arms.distribution.fixed_sd:
+    if arms.distribution.takes_sd:
         problem["sd"] = arms.sd.tolist()
     if isinstance(arms, jb.ParameterSet):
         problem |= {"low": arms.low, "high": arms.high, "max_gap": arms.max_gap}

@@ -56,8 +56,8 @@ class Setting:
         by_name = {each.family: each for each in families()}
         if not (chosen := by_name.get(_family(self.family))):
             raise ValueError(f"--family must be {' or '.join(by_name)}, got {self.family!r}")
-        if chosen.fixed_sd and self.sd is not None:
-            others = " or ".join(name for name, each in by_name.items() if not each.fixed_sd)
+        if not chosen.takes_sd and self.sd is not None:
+            others = " or ".join(name for name, each in by_name.items() if each.takes_sd)
             raise ValueError(f"--sd {self.sd} needs --family {others}")
         return chosen
 

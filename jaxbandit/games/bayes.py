@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from jaxbandit.bandits import Bandit
+from jaxbandit.bandits import Bandit, check_fixed
 from jaxbandit.games import bernoulli_bayes
 from jaxbandit.model.policy import Policy
 from jaxbandit.model.regret import regret_unit
@@ -48,6 +48,7 @@ def bayes(
     schedule = Schedule.of(horizon, batch_size)
     if not isinstance(bandit, Bandit) or bandit.arms != 2:
         raise ValueError(f"bayes needs a bandit with two arms, got {bandit!r}")
+    check_fixed(bandit, "bayes, whose prior is the grid,")
     weights = _normalised(weights, bandit.means.shape[:-1])
     policy: Policy
     if bandit.family not in ("bernoulli", "gaussian"):

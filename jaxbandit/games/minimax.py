@@ -6,7 +6,7 @@ import warnings
 import xarray as xr
 from numpy.typing import ArrayLike
 
-from jaxbandit.bandits import ParameterSet, check_set
+from jaxbandit.bandits import ParameterSet, check_fixed, check_set
 from jaxbandit.games import on_gaps, on_rates
 from jaxbandit.model.policy import Policy
 from jaxbandit.model.regret import regret_unit
@@ -58,6 +58,7 @@ def minimax(
             arms it grows with the square of the horizon past 25, to 0.5% at 100.
     """
     check_set(over)
+    check_fixed(over.example, "minimax")
     schedule = Schedule.of(horizon, batch_size)
     if over.family not in _SOLVERS:
         raise ValueError(

@@ -10,14 +10,18 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import PyTree
 
-from jaxbandit.bandits import Bandit, families_with, family_named
+from jaxbandit.bandits import Bandit, Bernoulli, Gaussian, families_with, family_named
 from jaxbandit.model import trees
+from jaxbandit.model.lookback import Lookback
+from jaxbandit.model.noise import Noise, draw_noise
 from jaxbandit.model.parameters import unchecked_replace
-from jaxbandit.model.policy import Choice, Noise, Outcome, Policy, defines, is_built_in
+from jaxbandit.model.policy import Choice, Outcome, Policy, defines, is_built_in
 from jaxbandit.model.schedule import Schedule
-from jaxbandit.model.seen import Problem, Seen, observe
+from jaxbandit.model.seen import More, Problem, Seen, observe
+from jaxbandit.numerics.lanes import one_lane
 from jaxbandit.numerics.precision import narrow
 from jaxbandit.numerics.programs import digest, pure_digest
+from jaxbandit.utils import checks
 
 
 @jax.tree_util.register_static
@@ -38,15 +42,42 @@ class BoundPolicy(NamedTuple):
     policy: Policy
     problem: Problem
     prepared: PyTree
+    lookback: Lookback
     rule: Rule = Rule()
 
     @property
+    def opens(self) -> bool:
+        return self.policy.opens(self.problem)
+
+    @property
+    def wanted_noise(self) -> Noise:
+        return self.policy.noise(self.problem)
+
+    @property
     def has_noise(self) -> bool:
-        return any(self.policy.noise(self.problem))
+        return any(self.wanted_noise)
+
+    @property
+    def keeps_squares(self) -> bool:
+        """Those of rewards of 0 and 1 are the totals."""
+        return self.policy.needs_squares and not self.problem.distribution.binary
+
+    @property
+    def has_history(self) -> bool:
+        """Whether a choice depends on more of the past than the counts and totals."""
+        return self.has_state or self.keeps_squares or self.lookback.recent_items is not None
 
     @property
     def has_state(self) -> bool:
         return defines(self.policy, "init")
+
+    def imagined(self, counts: Any, totals: Any) -> More:
+        """What else the policy might see along with these, for a trial of its rule."""
+        return More(
+            (totals**2 / counts + counts / 4).astype(np.float32) if self.keeps_squares else None,
+            None if self.problem.delay is None else 0 * counts,
+            None if self.lookback.recent_items is None else (counts, totals),
+        )
 
     def own_choice(self, seen: Seen, noise: Noise) -> Choice:
         """What the policy's `choose` returns, checked and in float32."""
@@ -93,19 +124,25 @@ def bind(
     own = own_schedule(policy, schedule.horizon, whole)
     if own is None and policy.alternates and schedule.starts is not None:
         _check_can_commit(policy, schedule.sizes(), bandit.arms)
-    problem = Problem(
-        bandit.family, bandit.sd.astype(np.float32), own or schedule, bandit.distribution
-    )
+    sd, schedule = bandit.sd.astype(np.float32), own or schedule
+    delay = min(bandit.delay, schedule.horizon) or None
+    limits = bandit.reward_range and np.array(bandit.reward_range, np.float32)
+    problem = Problem(bandit.family, sd, schedule, bandit.distribution, delay, limits)
+    policy.check_problem(problem)
+    if (recent := policy.recent_items()) is not None:
+        recent = checks.whole(f"{type(policy).__name__}'s recent_items", recent)
+    lookback = Lookback.of(schedule, bandit.delay, recent)
     prepared = jax.block_until_ready(policy.prepare(problem))  # Here Ctrl-C ends the wait.
     # A NumPy table could not be indexed by a traced number, and would be copied for every call.
-    bound = BoundPolicy(jax.device_put(narrow(trees.for_evaluation(policy))), problem, prepared)
+    policy = jax.device_put(narrow(trees.for_evaluation(policy)))
+    bound = BoundPolicy(policy, problem, prepared, lookback)
     return bound._replace(rule=rule or traced_rule(bound))
 
 
 class Binder:
     """Binds a policy to one problem, once for each set of values that its parameters take.
 
-    Only the bandit's family and sd count, so a search can bring it new means.
+    The bandit's means do not count, so a search can bring it new means.
     """
 
     def __init__(self, policy: Policy, bandit: Bandit, schedule: Schedule) -> None:
@@ -138,18 +175,20 @@ def traced_rule(bound: BoundPolicy) -> Rule:
         return Rule()
     bound = narrow(bound)
     policy, problem = bound.policy, bound.problem
-    wanted = policy.noise(problem)
+    wanted, counts = bound.wanted_noise, np.ones(problem.arms, np.int32)
     count: Any = np.int32(0)
+    noise = jax.eval_shape(functools.partial(draw_noise, wanted), np.zeros(2, "u4"), counts, count)
     totals = np.zeros(problem.arms, np.int32 if problem.distribution.binary else np.float32)
     inputs = {
         "bound": bound,
-        "counts": np.zeros(problem.arms, np.int32),
+        "counts": counts,
         "totals": totals,
         "step": count,
         "items": count,
         "state": narrow(policy.init(problem)),
-        "noise": Noise(*(np.zeros(size, np.float32) if size else None for size in wanted)),
-        "outcome": Outcome._make([count, count, totals[0]]),
+        "noise": one_lane(noise),
+        "more": bound.imagined(counts, totals),
+        "outcome": Outcome._make([count, count, totals[0], np.float32(1)]),
     }
 
     def one_step(inputs: dict[str, Any]) -> Any:
@@ -164,10 +203,10 @@ def traced_rule(bound: BoundPolicy) -> Rule:
 
 
 def usual_families(policy: Policy) -> list[type[Bandit]]:
-    """Those that a policy lists; or else the built-in ones that it runs on, if there are any."""
+    """Those that a policy lists; or else Bernoulli and Gaussian arms, if it runs on either."""
     suitable = list(map(family_named, policy.families))
-    built_in = [each for each in suitable if each.is_built_in()]
-    return suitable if _lists_families(policy) or not built_in else built_in
+    usual = [each for each in suitable if each.family in (Bernoulli.family, Gaussian.family)]
+    return suitable if _lists_families(policy) or not usual else usual
 
 
 def _lists_families(policy: Policy) -> bool:
@@ -177,15 +216,17 @@ def _lists_families(policy: Policy) -> bool:
 def check_suits(policy: Policy, bandit: Bandit) -> None:
     if not isinstance(policy, Policy):
         raise TypeError(f"policy must be a Policy instance such as UCB(), got {policy!r}")
-    name, lacking = type(policy).__name__, [n for n in policy.needs if not getattr(bandit, n)]
-    if lacking or (_lists_families(policy) and bandit.family not in policy.families):
-        listed = _lists_families(policy)
-        usual = policy.families if listed else [each.family for each in usual_families(policy)]
-        fitting = [each.title() for each in usual]
+    name, listed = type(policy).__name__, _lists_families(policy)
+    lacking = [
+        n for n in policy.needs if not (getattr(bandit, n) or getattr(bandit.distribution, n))
+    ]
+    if lacking or (listed and bandit.family not in policy.families):
+        fitting = [n.title() for n in policy.families if listed or family_named(n).is_built_in()]
         raise ValueError(
             f"{name} needs {' or '.join(fitting) or 'other'} arms, got "
             f"{bandit.family.title()} arms"
             + "".join(f", whose family has no `{need}`" for need in lacking[:1])
+            + bandit.advice(lacking)
         )
     if policy.two_arms_only and bandit.arms != 2:
         raise ValueError(f"{name} needs two arms, got {bandit.arms} arms")

@@ -3,6 +3,7 @@
 import numpy as np
 from jaxtyping import Float
 
+from jaxbandit.bandits import Bandit
 from jaxbandit.model.binding import BoundPolicy
 
 # Rounding must stay under this share of the standard error at the horizon.
@@ -21,11 +22,11 @@ def offset(
     return np.where(is_hidden & (np.abs(best) >= unless_below), best, 0)
 
 
-def check_resolution(bound: BoundPolicy, means: Float[np.ndarray, "points arms"]) -> None:
+def check_resolution(bound: BoundPolicy, bandit: Bandit) -> None:
     problem = bound.problem
     if problem.distribution.binary:
         return
-    size = np.abs(means.max(axis=-1, keepdims=True) - offset(bound, means)).max()
+    size = np.abs(bandit.possible_means.max(axis=-1) - offset(bound, bandit.points)).max()
     if size * 2.0**-24 > _ROUNDING_SHARE * problem.sd.min() / np.sqrt(problem.horizon):
         raise ValueError(
             f"means near {size:g} are too large beside sd {problem.sd.min():g} for "

@@ -15,8 +15,9 @@ class End:
     Attributes:
         counts, totals: Each arm's items and total reward.
         means: Each arm's sample mean; NaN if it got no items.
-        true_means, sd: The bandit's, at this point of its grid.
-        regret: The sum over the arms of the gap to the best mean times the items.
+        true_means: This replication's; if they change with time, those of the last period.
+        sd: The bandit's.
+        regret: The sum over the items of their arms' gaps to the best mean.
         leader: The arm committed to, or else the one with the largest sample mean. A tie is drawn.
         stopped_at: The items used when the policy committed; the horizon if it never did.
     """

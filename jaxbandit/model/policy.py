@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 
 from jaxbandit.bandits import families_with
 from jaxbandit.model import subclassing, trees
+from jaxbandit.model.noise import Noise
 from jaxbandit.model.param import checked, declaration
 from jaxbandit.model.parameters import checked_replace
 from jaxbandit.model.schedule import Schedule
@@ -33,23 +34,18 @@ class Choice(NamedTuple):
     weights: Shaped[Array, " arms"] | None = None
 
 
-class Noise(NamedTuple):
-    """Independent draws for one step: how many in `Policy.noise`, their values in `choose`."""
-
-    normal: Any = 0
-    uniform: Any = 0
-
-
-#: What a policy that draws nothing gets.
-NO_NOISE = Noise(None, None)
-
-
 class Outcome(NamedTuple):
-    """One step as it turned out: the arm played, its items and their total reward."""
+    """One step as it turned out.
+
+    Attributes:
+        arm, items, total: The arm played, its items and their total reward.
+        chance: The probability with which that arm was drawn, given the step's `Choice`.
+    """
 
     arm: Int[Array, ""]
     items: Int[Array, ""]
     total: Shaped[Array, ""]
+    chance: Float[Array, ""]
 
 
 class _FamiliesThatSuit:
@@ -79,6 +75,8 @@ class Policy(trees.Tree):
     families: ClassVar[tuple[str, ...]] = _FamiliesThatSuit()  # type: ignore[assignment]
     #: What the rule asks of a family, as names of `Bandit`'s attributes, such as "divergence".
     needs: ClassVar[tuple[str, ...]] = ()
+    #: The rule reads `seen.squares` or `seen.variances`, which are kept only on request.
+    needs_squares: ClassVar[bool] = False
 
     def __init_subclass__(cls, *, kw_only: bool = False) -> None:
         subclassing.make_dataclass(cls, Policy, kw_only)
@@ -93,8 +91,15 @@ class Policy(trees.Tree):
         return True
 
     def noise(self, problem: Problem) -> Noise:
-        """How many standard normal and uniform draws `choose` needs at each step."""
+        """How many draws of each kind `choose` needs at each step."""
         return Noise()
+
+    def recent_items(self) -> int | None:
+        """How many of the latest outcomes `seen.recent` is to hold, if the rule reads that."""
+        return None
+
+    def check_problem(self, problem: Problem) -> None:
+        """Raise a ValueError if the policy's own values do not suit the problem."""
 
     def for_horizon(self, horizon: int) -> Self:
         """This policy with the defaults that depend on the horizon filled in."""
@@ -113,7 +118,10 @@ class Policy(trees.Tree):
         return None
 
     def update(self, seen: Seen, prepared: PyTree, outcome: Outcome) -> PyTree:
-        """The state after a step; `seen` is what `choose` saw before that step."""
+        """The state once a step's outcome has shown; `seen` does not count it yet.
+
+        With no delay, `seen` is what `choose` saw before that step.
+        """
         return seen.state
 
     def recovery_time(self, problem: Problem, means: Float[np.ndarray, "points arms"]) -> ArrayLike:
@@ -166,10 +174,12 @@ def is_built_in(value: Any) -> bool:
 
 
 def _show(value: Any) -> str:
-    if isinstance(value, float):
+    if isinstance(value, float) or (isinstance(value, np.ndarray) and not value.ndim):
         return f"{value:.6g}"
     if getattr(value, "ndim", 0):
         return f"<{' x '.join(map(str, value.shape))} values>"
+    if type(value) is tuple and len(value) > 1:
+        return f"({', '.join(map(_show, value))})"
     if type(value) is dict:
         return f"{{{', '.join(f'{key!r}: {_show(each)}' for key, each in value.items())}}}"
     if type(value) is list:

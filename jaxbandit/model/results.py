@@ -9,6 +9,7 @@ import xarray as xr
 from jaxtyping import Float, Shaped
 
 import jaxbandit
+from jaxbandit.bandits import Bandit
 from jaxbandit.model.regret import regret_unit
 from jaxbandit.model.sweep import Sweep
 from jaxbandit.utils import checks
@@ -57,7 +58,7 @@ def dataset(
         attrs={
             "policies": "; ".join(map(repr, sweep.policies)),
             "family": bandit.family,
-            **({} if bandit.fixed_sd else {"sd": bandit.sd}),
+            **_described(bandit),
             "horizon": schedule.horizon,
             "batch_size": sweep.batch_size_run(),
             **{name: _for_netcdf(value) for name, value in attributes.items()},
@@ -65,6 +66,18 @@ def dataset(
             "jax_version": jax.__version__,
         },
     )
+
+
+def _described(bandit: Bandit) -> dict[str, Any]:
+    """The attributes that only some bandits have."""
+    variation = bandit.variation
+    attributes = {
+        "sd": None if bandit.binary else bandit.sd,
+        "prior": variation.source if variation and variation.is_prior else None,
+        "periods": bandit.periods if bandit.periods > 1 else None,
+        "delay": bandit.delay or None,
+    }
+    return {name: value for name, value in attributes.items() if value is not None}
 
 
 def _variables(sweep: Sweep, name: str, summary: Summary) -> dict[str, xr.Variable]:

@@ -85,6 +85,13 @@ class Schedule:
             jnp.int32(1) if self.single else self.items_before(step + 1) - self.items_before(step)
         )
 
+    def followed_by(self, items: AnyArray, step: AnyArray) -> Array:
+        """How many steps are followed by at least `items` items by the start of `step`."""
+        if self.starts is not None:
+            ends = jnp.asarray(self.starts)[1:]
+            return (ends <= self.items_before(step) - items).sum(dtype=jnp.int32)
+        return jnp.maximum(step - (items if self.batch is None else -(-items // self.batch)), 0)
+
     def sizes(self) -> np.ndarray:
         """The size of every step, on the host."""
         if self.starts is not None:

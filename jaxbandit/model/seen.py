@@ -1,6 +1,7 @@
 """What a policy may know: the problem and its own observations, never the true means."""
 
 import dataclasses
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -24,12 +25,16 @@ class Problem:
         family: The name of the rewards' family.
         sd: One per arm, as the bandit gives it.
         distribution: The bandit's class, which says what the family can do.
+        delay: The items that start after a batch before its outcome shows; None with no delay.
+        reward_range: The least and the greatest reward, if there are such.
     """
 
     family: str = dataclasses.field(metadata={"static": True})
     sd: Float[AnyArray, " arms"]
     schedule: Schedule
     distribution: type[Bandit] = dataclasses.field(default=Bandit, metadata={"static": True})
+    delay: int | None = None
+    reward_range: Float[AnyArray, " 2"] | None = None
 
     def __post_init__(self) -> None:
         if self.distribution is Bandit:
@@ -44,15 +49,26 @@ class Problem:
         return self.schedule.horizon
 
 
+class More(NamedTuple):
+    """What only some policies and bandits have, for each arm. `Seen` has a property for each."""
+
+    squares: Float[Array, " arms"] | None = None
+    pending: Int[Array, " arms"] | None = None
+    recent: tuple[Int[Array, " arms"], Shaped[Array, " arms"]] | None = None
+
+
+NO_MORE = More()
+
+
 @dataclasses.dataclass(frozen=True)
 class Seen:
     """One replication so far.
 
     Attributes:
-        counts: Items per arm, exactly (int32). Formulas should use `n`, which cannot overflow.
+        counts: Outcomes per arm, exactly (int32). Formulas should use `n`, which cannot overflow.
         totals: Reward per arm: int32 for rewards of 0 and 1, and otherwise float32.
         step: The number of steps so far.
-        items: The number of items so far.
+        items: The number of items so far, with those whose outcomes are pending.
         state: The policy's own, from `init` and `update`.
     """
 
@@ -62,6 +78,7 @@ class Seen:
     step: Int[Array, ""]
     items: Int[Array, ""]
     state: PyTree = None
+    more: More = NO_MORE
 
     @property
     def family(self) -> str:
@@ -77,7 +94,8 @@ class Seen:
 
     @property
     def sd(self) -> Float[Array, " arms"]:
-        return jnp.asarray(self.problem.sd)
+        """The scale of each arm's rewards, as far as the family lets a policy know it."""
+        return self.distribution.told_sd(self.counts, self.totals, jnp.asarray(self.problem.sd))
 
     @property
     def horizon(self) -> Float[Array, ""]:
@@ -91,7 +109,7 @@ class Seen:
 
     @property
     def n(self) -> Float[Array, " arms"]:
-        """Items per arm, as floats."""
+        """Outcomes per arm, as floats."""
         return self.counts.astype(jnp.float32)
 
     @property
@@ -100,9 +118,51 @@ class Seen:
         return self.totals.astype(jnp.float32) / self.n
 
     @property
+    def squares(self) -> Float[Array, " arms"]:
+        """Each arm's sum of squared rewards. The policy must set `needs_squares`."""
+        if self.more.squares is not None:
+            return self.more.squares
+        if self.distribution.binary:
+            return self.totals.astype(jnp.float32)
+        raise ValueError("a policy that reads sums of squares must set needs_squares = True")
+
+    @property
+    def variances(self) -> Float[Array, " arms"]:
+        """Each arm's mean squared deviation from its sample mean, from `squares`."""
+        return jnp.maximum(self.squares / self.n - self.means**2, 0)
+
+    @property
+    def recent(self) -> "Seen":
+        """The same, with the counts and totals of the policy's `recent_items` alone.
+
+        A batch stays whole, until that many outcomes have shown after it.
+        """
+        if self.more.recent is None:
+            raise ValueError("a policy that reads seen.recent must define recent_items")
+        counts, totals = self.more.recent
+        return dataclasses.replace(
+            self, counts=counts, totals=totals, more=More(None, self.more.pending)
+        )
+
+    @property
+    def pending(self) -> Int[Array, " arms"]:
+        """Items per arm whose outcomes have not shown yet."""
+        return jnp.zeros_like(self.counts) if self.more.pending is None else self.more.pending
+
+    @property
+    def started(self) -> Int[Array, " arms"]:
+        """Items per arm, whether or not their outcomes have shown."""
+        return self.counts if self.more.pending is None else self.counts + self.more.pending
+
+    @property
+    def outcomes(self) -> Int[Array, ""]:
+        """The number of items whose outcomes have shown."""
+        return self.items if self.more.pending is None else self.counts.sum(dtype=jnp.int32)
+
+    @property
     def lag(self) -> Int[Array, " arms"]:
         """The items by which each arm trails the most played. As scores, these alternate."""
-        return self.counts.max() - self.counts
+        return self.started.max() - self.started
 
     def excess(self, level: float | Array) -> Float[Array, " arms"]:
         """Sample means minus `level`, with 4 of 5 against 0.8 exactly zero on any hardware."""
@@ -117,7 +177,8 @@ def observe(
     step: Array,
     state: PyTree = None,
     items: Array | None = None,
+    more: More = NO_MORE,
 ) -> Seen:
     """What a policy sees before a step. `items`, the sum of the counts, may be known for less."""
     items = counts.sum(dtype=counts.dtype) if items is None else items
-    return Seen(problem, counts, totals, step, items, state)
+    return Seen(problem, counts, totals, step, items, state, more)

@@ -102,8 +102,12 @@ class Sweep:
     def check_room(self, subject: str, values: int, remedy: str) -> None:
         checks.values_fit(subject, self.size * len(self.policies) * values, remedy)
 
+    def places(self, points: Points) -> Any:
+        """Where the points lie in the bandit's own grid."""
+        return points % len(self.bandit.points)
+
     def means(self, points: Points) -> Float[np.ndarray, "*points arms"]:
-        return self.bandit.points[points % len(self.bandit.points)]
+        return self.bandit.points[self.places(points)]
 
     def gaps(self, points: Points) -> Float[np.ndarray, "*points arms"]:
         return gaps_of(self.means(points))
@@ -163,7 +167,7 @@ class Sweep:
         varying = {}
         for name, (_, value, declared) in parameters(policy).items():
             if callable(value):
-                values = follow(policy, name, self.bandit.means)
+                values = follow(policy, name, self.bandit)
             elif name in swept(policy):
                 later = len(self.axes) - 1 - list(self.axes).index(self._dimension(name))
                 values = np.reshape(value, (-1,) + (1,) * later)
@@ -210,9 +214,13 @@ def check_single(policy: object, caller: str) -> None:
         raise ValueError(f"{caller} takes one value for {name}, got {len(values)} values")
 
 
-def follow(policy: Policy, name: str, means: np.ndarray) -> np.ndarray:
-    """A parameter that is a function of the true means, at each vector of `means`."""
-    label = f"{type(policy).__name__}'s {name}"
+def follow(policy: Policy, name: str, bandit: Bandit) -> np.ndarray:
+    """A parameter that is a function of the true means, on a bandit's grid."""
+    label, means = f"{type(policy).__name__}'s {name}", bandit.means
+    if bandit.variation:
+        raise ValueError(
+            f"{label} cannot follow means that {bandit.variation.description}; give it a number"
+        )
     _, function, declared = parameters(policy)[name]
     values = np.apply_along_axis(lambda row: np.float64(function(row.copy())), -1, means)
     if values.shape != means.shape[:-1]:

@@ -14,8 +14,9 @@ from jaxtyping import Bool, Float, Int, PyTree, Shaped
 
 from jaxbandit.bandits.allocation import Allocation
 from jaxbandit.model.binding import BoundPolicy
+from jaxbandit.model.noise import NO_NOISE, Noise
 from jaxbandit.model.picking import pick
-from jaxbandit.model.policy import NO_NOISE, Choice, Noise, Outcome
+from jaxbandit.model.policy import Choice, Outcome
 from jaxbandit.model.seen import Seen, observe
 from jaxbandit.numerics.division import correctly_rounded
 from jaxbandit.numerics.precision import narrow
@@ -46,7 +47,7 @@ def choose(
         opening: By default it is read from the counts.
     """
     if opening is None:
-        opening = opening_steps(bound) > 0 and (seen.counts == 0).any()
+        opening = bound.opens and (seen.counts == 0).any()
     choice = bound.own_choice(seen, noise)
     scores, commit, weights, overruled = *choice, opening
     if commit is not None:
@@ -55,7 +56,8 @@ def choose(
         overruled = opening | (commit > 0)
     if weights is not None:
         weights = jnp.where(overruled, 1, jnp.where(weights < 0, jnp.nan, weights))
-    return Choice(jnp.where(opening, untried(seen.counts).scores, scores), commit, weights)
+    first_tries = untried(seen.counts, seen.more.pending).scores
+    return Choice(jnp.where(opening, first_tries, scores), commit, weights)
 
 
 def allocate(
@@ -71,13 +73,17 @@ def allocate(
 
 @correctly_rounded
 def update(
-    bound: BoundPolicy, seen: Seen, allocation: Allocation, totals: Shaped[Array, " arms"]
+    bound: BoundPolicy,
+    seen: Seen,
+    allocation: Allocation,
+    totals: Shaped[Array, " arms"],
+    chance: Array,
 ) -> PyTree:
     """The policy's own state after a step in which the arms paid `totals`.
 
     A step with no items leaves it as it was.
     """
-    outcome = Outcome(allocation.arm, allocation.items, totals.sum(dtype=totals.dtype))
+    outcome = Outcome(allocation.arm, allocation.items, totals.sum(dtype=totals.dtype), chance)
     return jax.tree.map(
         lambda old, new: jnp.where(allocation.items > 0, new, old).astype(old.dtype),
         seen.state,
@@ -90,14 +96,23 @@ def can_commit(bound: BoundPolicy) -> bool:
     return _any_choice.eval_shape(narrow(bound)).commit is not None
 
 
-def opening_steps(bound: BoundPolicy) -> int:
-    """A policy that opens tries every arm, one in each step, before its rule has a say."""
-    return bound.problem.arms if bound.policy.opens(bound.problem) else 0
+def opening_steps(bound: BoundPolicy) -> Int[Array, ""] | int:
+    """A policy that opens plays the arms in turn, until each has an outcome to show."""
+    schedule, arms, delay = bound.problem.schedule, bound.problem.arms, bound.problem.delay
+    if delay is None:
+        return arms
+    if schedule.starts is not None:
+        ends = jnp.asarray(schedule.starts)
+        return (ends[:-1] - delay < ends[min(arms, schedule.steps)]).sum(dtype=jnp.int32)
+    return arms + jnp.minimum(-(-delay // schedule.size(jnp.int32(0))), schedule.steps - arms)
 
 
-def untried(counts: Int[Array, " arms *lanes"]) -> Choice:
+def untried(counts: Int[Array, " arms *lanes"], pending: Array | None) -> Choice:
     """The choice in the opening round."""
-    return Choice((counts == 0).astype(jnp.float32))
+    if pending is None:
+        return Choice((counts == 0).astype(jnp.float32))
+    started = counts + pending
+    return Choice((started == started.min(axis=0)).astype(jnp.float32))
 
 
 @jax.jit

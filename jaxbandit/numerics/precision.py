@@ -11,6 +11,9 @@ from jaxtyping import PyTree
 #: it as JAX's, and accepts either.
 AnyArray = Array | Any
 
+#: Added to a divisor, it keeps 0 ln 0 at 0, and is lost in any mean that is not zero.
+TINY = 1e-30
+
 
 def narrow(tree: PyTree) -> PyTree:
     """A pytree with 32-bit leaves, whatever the user's types and JAX's x64 setting."""
@@ -21,6 +24,13 @@ def narrow(tree: PyTree) -> PyTree:
         return array if dtype is None else array.astype(dtype, copy=False)
 
     return jax.tree.map(leaf, tree)
+
+
+def compensated_sum(kept: Array, lost: Array, term: Array) -> tuple[Array, Array]:
+    """Kahan's sum: a float32 total with one more term, and what rounding has lost from it."""
+    owed = term + lost
+    grown = kept + owed
+    return grown, owed - (grown - kept)
 
 
 def as_words(values: AnyArray) -> AnyArray:

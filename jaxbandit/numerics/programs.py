@@ -4,6 +4,7 @@ Each value is named by the operation and the operands that made it. So the diges
 on variable names, comments, files, addresses, unused code or the order of independent lines.
 """
 
+import dataclasses
 import hashlib
 from collections.abc import Callable
 from typing import Any
@@ -52,6 +53,18 @@ def pure_digest(owner: str, function: Callable[..., Any], *arguments: Any) -> st
             "`random` would be made once and frozen, so use the key or the noise that it is given"
         )
     return first
+
+
+@dataclasses.dataclass(frozen=True)
+class Digested:
+    """A user's function that is known by its program, so that an edit to it compiles anew."""
+
+    function: Callable[..., Any] = dataclasses.field(compare=False)
+    digest: str
+
+    @classmethod
+    def of(cls, owner: str, function: Callable[..., Any], *arguments: Any) -> "Digested":
+        return cls(function, pure_digest(owner, function, *arguments))
 
 
 def _paths(tree: Any) -> list[str]:

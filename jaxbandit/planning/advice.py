@@ -17,7 +17,7 @@ from jaxbandit.numerics.precision import narrow
 from jaxbandit.planning.experiment import Experiment
 from jaxbandit.planning.planned_policy import Planned
 from jaxbandit.policies.batched import z_score
-from jaxbandit.simulation.step import Observed, move_at, observations
+from jaxbandit.simulation.step import History, Observed, move_at, observations
 from jaxbandit.utils.placement import from_the_cpu
 
 if TYPE_CHECKING:
@@ -129,7 +129,7 @@ def _consult(
 ) -> _Verdict:
     step = place + min(place, looks)  # A screening stage is two steps, one for each arm.
     totals = totals.astype(np.int64) if bound.problem.distribution.binary else totals
-    move = move_at(bound, counts, totals, None, generator.key_of(0), step)
+    move = move_at(bound, counts, totals, History(), generator.key_of(0), step)
     # A tie gets a coin that falls the same way each time that the advice is asked for.
     arm = move.arm if move.chances.max() == 1 else _toss(counts, totals.astype(float))
     z, bar = jax.device_get(_evidence(bound, observations(bound, counts, totals, step)))

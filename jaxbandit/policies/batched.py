@@ -10,8 +10,9 @@ from jax import Array
 from jaxtyping import Float
 
 from jaxbandit.model.lattices import lattice_of
+from jaxbandit.model.noise import Noise
 from jaxbandit.model.param import param
-from jaxbandit.model.policy import Choice, Noise, Policy
+from jaxbandit.model.policy import Choice, Policy
 from jaxbandit.model.schedule import Schedule
 from jaxbandit.model.seen import Problem, Seen
 from jaxbandit.numerics.gaussian_bayes import HARDEST_GAP, Boundary, bayes_boundary
@@ -118,7 +119,7 @@ class Adaptive(Policy, kw_only=True):
         decision = seen.step - 2 * seen.problem.schedule.looks
         scores = jnp.where(decision < 0, seen.lag, _bayes_scores(seen, prepared, decision))
         looking = (decision <= 0) & (seen.step % 2 == 0)
-        margin = jnp.abs(z_score(seen)) - self.bar(seen.items, seen.horizon)
+        margin = jnp.abs(z_score(seen)) - self.bar(seen.outcomes, seen.horizon)
         return Choice(scores, commit=jnp.where(looking, margin, -jnp.inf))
 
     def bar(self, items: float | Array, horizon: float | Array) -> Array:
@@ -138,7 +139,7 @@ def z_score(seen: Seen) -> Array:
 
 def _bayes_scores(seen: Seen, boundary: Boundary, decision: Array) -> Array:
     scaled = _difference(seen) * jnp.sqrt(seen.horizon / _variances(seen).mean())
-    limit = boundary.at(decision, seen.counts[0], seen.items)
+    limit = boundary.at(decision, seen.started[0], seen.items)
     # At equal counts a symmetric prior's limit is zero but for rounding, and a tie must stay one.
     advantage = jnp.where((scaled == 0) & (jnp.abs(limit) < 1e-3), 0, scaled - limit)
     return advantage * jnp.array([1, -1], jnp.float32)

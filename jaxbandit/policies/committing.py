@@ -4,8 +4,9 @@ import jax.numpy as jnp
 from jax import Array
 from jax.scipy.special import ndtri
 
+from jaxbandit.model.noise import Noise
 from jaxbandit.model.param import param
-from jaxbandit.model.policy import Choice, Noise, Policy
+from jaxbandit.model.policy import Choice, Policy
 from jaxbandit.model.seen import Seen
 
 
@@ -47,7 +48,7 @@ class Anscombe(Policy):
     shift_invariant = alternates = two_arms_only = True
 
     def choose(self, seen: Seen, prepared: None, noise: Noise) -> Choice:
-        items = jnp.asarray(seen.items, jnp.float32)
+        items = jnp.asarray(seen.outcomes, jnp.float32)
         limit = -ndtri(items / 2 / seen.horizon) * jnp.sqrt(items * jnp.mean(seen.sd**2))
         return _alternate(seen, commit=_lead(seen) - limit)
 

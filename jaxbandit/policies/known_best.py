@@ -5,8 +5,9 @@ import numpy as np
 from jaxtyping import Float
 from numpy.typing import ArrayLike
 
+from jaxbandit.model.noise import Noise
 from jaxbandit.model.param import param
-from jaxbandit.model.policy import Choice, Noise, Policy
+from jaxbandit.model.policy import Choice, Policy
 from jaxbandit.model.seen import Problem, Seen
 from jaxbandit.numerics.samplers import scaled_tail
 from jaxbandit.policies.near_optimal import exploit_or_explore

@@ -6,8 +6,9 @@ from jax import Array
 from jaxtyping import Float
 from numpy.typing import ArrayLike
 
+from jaxbandit.model.noise import Noise
 from jaxbandit.model.param import param
-from jaxbandit.model.policy import Choice, Noise, Policy
+from jaxbandit.model.policy import Choice, Policy
 from jaxbandit.model.seen import Problem, Seen
 from jaxbandit.policies.recovery import until_exposed
 

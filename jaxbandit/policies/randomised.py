@@ -6,33 +6,10 @@ from jax import Array, lax
 from jaxtyping import Float
 from numpy.typing import ArrayLike
 
+from jaxbandit.model.noise import Noise
 from jaxbandit.model.param import param
-from jaxbandit.model.policy import Choice, Noise, Outcome, Policy
+from jaxbandit.model.policy import Choice, Outcome, Policy
 from jaxbandit.model.seen import Problem, Seen
-from jaxbandit.policies.recovery import recovers_at_once
-
-
-class Thompson(Policy):
-    """The largest draw from each arm's posterior.
-
-    With n items, total s and sample mean m, that is Beta(1 + s, 1 + n - s) for Bernoulli arms,
-    with no opening round, and N(m, sd^2 / n) for Gaussian ones.
-    """
-
-    shift_invariant = True
-    needs = ("posterior_scores",)
-
-    def opens(self, problem: Problem) -> bool:
-        return not problem.distribution.has_prior
-
-    def noise(self, problem: Problem) -> Noise:
-        return Noise(normal=problem.arms * problem.distribution.posterior_normals)
-
-    def choose(self, seen: Seen, prepared: None, noise: Noise) -> Choice:
-        draw = seen.distribution.posterior_scores
-        return Choice(draw(seen.counts, seen.totals, seen.sd, noise.normal))
-
-    recovery_time = recovers_at_once
 
 
 class EpsilonGreedy(Policy):
@@ -71,13 +48,41 @@ class MirrorDescent(Policy):
         return jnp.zeros(problem.arms)
 
     def choose(self, seen: Seen, prepared: None, noise: Noise) -> Choice:
-        return Choice(jnp.zeros(seen.arms), weights=self._weights(seen))
+        rate = lax.rsqrt(seen.t) / (self.beta * seen.sd)
+        return Choice(jnp.zeros(seen.arms), weights=jnp.exp((seen.state.min() - seen.state) * rate))
 
     def update(self, seen: Seen, prepared: None, outcome: Outcome) -> Array:
-        weights = self._weights(seen)
-        loss = (outcome.items - outcome.total) * weights.sum() / weights
+        loss = (outcome.items - outcome.total) / outcome.chance
         return seen.state + jnp.where(jnp.arange(seen.arms) == outcome.arm, loss, 0)
 
-    def _weights(self, seen: Seen) -> Array:
-        rate = lax.rsqrt(seen.t) / (self.beta * seen.sd)
-        return jnp.exp((seen.state.min() - seen.state) * rate)
+
+class EXP3(Policy):
+    """Draw an arm with probability p = (1 - gamma) softmax(S) + gamma / K, for bounded rewards.
+
+    With the reward x scaled to [0, 1], the arm's S grows by gamma x / (K p). There is no opening
+    round. Recalled: Auer, Cesa-Bianchi, Freund and Schapire (2002) was not at hand.
+    """
+
+    gamma: float = param(above=0, high=1)
+
+    needs = ("reward_range",)
+
+    def opens(self, problem: Problem) -> bool:
+        return False
+
+    def init(self, problem: Problem) -> Array:
+        return jnp.zeros(problem.arms)
+
+    def choose(self, seen: Seen, prepared: None, noise: Noise) -> Choice:
+        weights = jnp.exp(seen.state - seen.state.max())
+        mixed = (1 - self.gamma) * weights + self.gamma / seen.arms * weights.sum()
+        return Choice(jnp.zeros(seen.arms), weights=mixed)
+
+    def update(self, seen: Seen, prepared: None, outcome: Outcome) -> Array:
+        assert seen.problem.reward_range is not None
+        low, high = seen.problem.reward_range
+        reward = (outcome.total - low * outcome.items) / (high - low)
+        gain = self.gamma / seen.arms * reward / outcome.chance
+        # Only differences count, and a large common part would swallow the gains in float32.
+        played = jnp.arange(seen.arms) == outcome.arm
+        return seen.state - seen.state.max() + jnp.where(played, gain, 0)

@@ -7,7 +7,8 @@ import numpy as np
 from jax import Array
 from jaxtyping import Float
 
-from jaxbandit.model.policy import Choice, Noise, Policy
+from jaxbandit.model.noise import Noise
+from jaxbandit.model.policy import Choice, Policy
 from jaxbandit.model.schedule import Schedule
 from jaxbandit.model.seen import Problem, Seen
 from jaxbandit.numerics.precision import AnyArray
@@ -36,7 +37,7 @@ class CountTable(Policy):
         return Schedule.of(horizon)
 
     def choose(self, seen: Seen, prepared: None, noise: Noise) -> Choice:
-        t = seen.items
+        t = seen.outcomes
         earlier = t * (t + 1) * (t + 2) * (t + 3) // 24
         index = earlier + rank(seen.counts[0], seen.totals[0], seen.totals[1])
         first = jnp.asarray(self.table).at[index].get(mode="clip")

@@ -7,9 +7,10 @@ import numpy as np
 from jaxtyping import Float, PyTree
 from numpy.typing import ArrayLike
 
+from jaxbandit.model.noise import Noise
 from jaxbandit.model.param import param
 from jaxbandit.model.parameters import parameters
-from jaxbandit.model.policy import Choice, Noise, Outcome, Policy
+from jaxbandit.model.policy import Choice, Outcome, Policy
 from jaxbandit.model.schedule import Schedule
 from jaxbandit.model.seen import Problem, Seen
 
@@ -35,6 +36,7 @@ class Wrapper(Policy):
     two_arms_only = _forwarded("two_arms_only")
     families = _forwarded("families")
     needs = _forwarded("needs")
+    needs_squares = _forwarded("needs_squares")
 
     def choose(self, seen: Seen, prepared: PyTree, noise: Noise) -> Choice:
         return self.policy.choose(seen, prepared, noise)
@@ -44,6 +46,12 @@ class Wrapper(Policy):
 
     def noise(self, problem: Problem) -> Noise:
         return self.policy.noise(problem)
+
+    def recent_items(self) -> int | None:
+        return self.policy.recent_items()
+
+    def check_problem(self, problem: Problem) -> None:
+        self.policy.check_problem(problem)
 
     def for_horizon(self, horizon: int) -> Self:
         filled = self.policy.for_horizon(horizon)

@@ -6,12 +6,12 @@ import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
 
-from jaxbandit.bandits import Bandit
+from jaxbandit.bandits import Bandit, check_fixed
 from jaxbandit.model import results
 from jaxbandit.model.binding import BoundPolicy
 from jaxbandit.model.schedule import Schedule
 from jaxbandit.model.sweep import Policies, Sweep, following
-from jaxbandit.recursion.recursions import Expectations, Recursion, recursion_for
+from jaxbandit.recursion.recursions import Expectations, NotExactError, Recursion, recursion_for
 from jaxbandit.utils.placement import from_the_cpu
 from jaxbandit.utils.progress import progress_bar
 
@@ -67,6 +67,7 @@ def _expectations(sweep: Sweep, recursions: Recursions, plan: Passes) -> Expecta
 
 def vetted(sweep: Sweep, recursions: Recursions) -> Passes:
     """Each policy's first recursion and its passes. Any that is refused is so before all work."""
+    check_fixed(sweep.bandit, "exact evaluation", NotExactError)
     plan = [(recursions(sweep.bound(i, 0)), passes(sweep, i)) for i in range(len(sweep.policies))]
     for recursion, count in plan:
         recursion.check_work(count)

@@ -12,8 +12,8 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jaxbandit.model.binding import BoundPolicy
+from jaxbandit.model.noise import NO_NOISE
 from jaxbandit.model.picking import chances
-from jaxbandit.model.policy import NO_NOISE
 from jaxbandit.model.seen import Seen, observe
 from jaxbandit.model.transition import can_commit, choose
 from jaxbandit.numerics import mesh

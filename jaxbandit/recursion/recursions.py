@@ -73,7 +73,7 @@ class Recursion:
         self._numpy: Any = jnp if pure else np
         if bound.problem.arms != 2:
             raise NotExactError(f"exact evaluation needs two arms, got {bound.problem.arms}")
-        if bound.has_noise or bound.has_state:
+        if bound.has_noise or bound.has_history:
             raise NotExactError(
                 f"{self.name} has noise or state of its own, which exact cannot follow"
             )

@@ -41,7 +41,7 @@ def decision_map(
     check_single(policy, "boundary")
     distribution = family_named(family) if family else usual_families(policy)[-1]
     bound = bind(policy, distribution.example(2, sd), Schedule.of(horizon, batch_size))
-    if bound.has_noise or bound.has_state:
+    if bound.has_noise or bound.has_history:
         raise ValueError(
             f"{type(policy).__name__} has noise or state of its own, so it has no boundary"
         )

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxbandit.bandits import Bandit
+from jaxbandit.bandits import Bandit, check_fixed
 from jaxbandit.model.binding import bind, own_schedule
 from jaxbandit.model.parameters import parameters, unchecked_replace
 from jaxbandit.model.policy import Policy, defines
@@ -20,12 +20,14 @@ from jaxbandit.recursion.recursions import (
     traced_stages,
 )
 from jaxbandit.risk.derivatives import Regret, Values, differentiable
+from jaxbandit.simulation.inputs import Scenario
 from jaxbandit.simulation.traced_regret import simulated_regret
 
 
 def by_recursion(policy: Policy, bandit: Bandit, schedule: Schedule, smoothing: float) -> Array:
     for name in following(policy):
         raise NotExactError(f"with no key, expected_regret cannot have {name} follow the means")
+    check_fixed(bandit, "with no key, expected_regret", NotExactError)
     whole = not is_smooth_on(bandit)
 
     def regret(values: Values, _: None) -> Array:
@@ -47,14 +49,17 @@ def by_simulation(
     key: Array,
     replications: int,
 ) -> Array:
-    known = {name: follow(policy, name, bandit.points) for name in following(policy)}
+    known = {name: follow(policy, name, bandit).ravel() for name in following(policy)}
     if known and defines(policy, "for_horizon", "schedule", "prepare"):
         raise NotExactError("expected_regret cannot follow the true means with this policy")
     fixed = unchecked_replace(policy, {name: values[0] for name, values in known.items()})
 
+    with jax.ensure_compile_time_eval():
+        scenario = Scenario.of(bandit, schedule, policy)
+
     def regret(values: Values, key: Array) -> Array:
         bound = bind(unchecked_replace(fixed, values), bandit, schedule)
-        return simulated_regret(bound, bandit, known, key, replications)
+        return simulated_regret(bound, bandit, scenario, known, key, replications)
 
     return _with_derivatives(regret, policy, bandit, (), smoothing, key)
 

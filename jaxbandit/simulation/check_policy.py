@@ -6,14 +6,14 @@ import numpy as np
 from jax import Array
 
 from jaxbandit.model.binding import BoundPolicy, usual_families
+from jaxbandit.model.noise import Noise, draw_noise
 from jaxbandit.model.picking import chances
-from jaxbandit.model.policy import Choice, Noise, Policy
+from jaxbandit.model.policy import Choice, Policy
 from jaxbandit.model.schedule import Schedule
 from jaxbandit.model.seen import observe
 from jaxbandit.model.sweep import Sweep, check_single
 from jaxbandit.model.transition import choose
 from jaxbandit.simulation import simulate
-from jaxbandit.simulation.block import draw_noise
 from jaxbandit.simulation.request import Request
 from jaxbandit.utils import checks
 from jaxbandit.utils.placement import from_the_cpu
@@ -33,8 +33,13 @@ def check_policy(policy: Policy, *, horizon: int = 60, arms: int | None = None) 
     arms = checks.whole("arms", arms or (2 if policy.two_arms_only else 3), low=2)
     for distribution in usual_families(policy):
         means = np.linspace(0.7, 0.3, arms)
-        points = [means, means[::-1], np.ones(arms), np.eye(arms)[0]]
-        bandit = distribution.example(arms, distribution.fixed_sd or 0.5).with_means(points)
+        points, valid = (
+            np.array([means, means[::-1], np.ones(arms), np.eye(arms)[0]]),
+            distribution.valid_means,
+        )
+        bandit = distribution.example(arms, sd=0.5).with_means(
+            np.where(valid.holds(points), points, 0.01)
+        )
         sweep = Sweep(policy, bandit, Schedule.of(horizon))
         result = simulate.dataset(sweep, Request(_REPLICATIONS, seed=0))
         regret, error, pulls = (result[name].values for name in ("regret", "regret_se", "pulls"))
@@ -54,18 +59,21 @@ def _broken_promise(bound: BoundPolicy) -> str | None:
     totals = (
         generator.binomial(counts, 0.5)
         if problem.distribution.binary
-        else generator.normal(counts / 2, counts**0.5 / 2)
+        else generator.normal(counts / 2, counts**0.5 / 2).clip(
+            problem.distribution.valid_means.low
+        )
     )
     steps, _ = problem.schedule.reaching(counts.sum(axis=1))
 
     def choices(totals: np.ndarray) -> Choice:
         def one(counts: Array, totals: Array, step: Array, noise: Noise) -> Choice:
-            return choose(
-                bound, observe(problem, counts, totals, step, policy.init(problem)), noise
-            )
+            more, state = bound.imagined(counts, totals), policy.init(problem)
+            return choose(bound, observe(problem, counts, totals, step, state, more=more), noise)
 
         def everywhere(counts: Array, totals: Array, steps: Array) -> Choice:
-            noise = draw_noise(bound, jnp.zeros(2, jnp.uint32), jnp.arange(_STATES), jnp.int32(0))
+            noise = draw_noise(
+                bound.wanted_noise, jnp.zeros(2, jnp.uint32), jnp.arange(_STATES), jnp.int32(0)
+            )
             return jax.vmap(one, (0, 0, 0, 1), -1)(counts, totals, steps, noise)
 
         return jax.device_get(jax.jit(everywhere)(counts, totals, steps))

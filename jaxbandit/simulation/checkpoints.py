@@ -94,7 +94,9 @@ class Checkpoint:
         if header["code"] == self._code or self._trusted:
             return
         if header["traced_by"] == _tracer():
-            raise self._foreign("the code or constants of its policy, family or statistics differ")
+            raise self._foreign(
+                "the code or constants of its policy, family, prior or statistics differ"
+            )
         raise self._unverified(
             f"it was written by {header['traced_by']}, and {_tracer()} traces your code differently"
         )

@@ -97,7 +97,9 @@ class Chunks:
         bound = self._bound(policy, int(points[0] - points[0] % job.sweep.group_of(policy)))
         tiles = points[tiling.points]
         given = job.point_inputs(bound, policy, tiles)
-        inputs = BlockInputs(narrow(bound), self._key, given, tiling.first, tiling.filled)
+        inputs = BlockInputs(
+            narrow(bound), job.scenarios[policy], self._key, given, tiling.first, tiling.filled
+        )
         means = job.sweep.means(tiles[: tiling.blocks].ravel())
         filled = np.broadcast_to(tiling.filled, tiles.shape)[: tiling.blocks].ravel()
         setting = TileSetting(means, offset(bound, means), filled)
@@ -127,9 +129,12 @@ class Chunks:
             else:
                 state, records = self._slice(inputs, call.blocks, progress, steps, recording)
             status = _fused_status if self._fused else _status
-            is_whole, has_committed = status(
-                records.counts, state.committed, _items(schedule, stop)
+            is_valid, is_whole, has_committed = status(
+                records.regret, records.counts, state.committed, _items(schedule, stop)
             )
+            if not is_valid:
+                valid = self._job.sweep.bandit.valid_means
+                raise ValueError(f"the prior's means must be {valid}, and in a rare draw were not")
             if not is_whole:
                 raise unusable_choice(inputs.bound.policy)
             is_settled = bool(has_committed) and not recording.totals
@@ -177,7 +182,7 @@ class Chunks:
 
     def _state(self, inputs: BlockInputs, earlier: CallProgress | None) -> LaneState:
         """The earlier state, or else zeros, so that starting and resuming are one program."""
-        key = jax.tree.structure(inputs.bound), inputs.points.best.shape
+        key = jax.tree.structure((inputs.bound, inputs.points.rewards)), inputs.points.best.shape
         if key not in self._blank_states:
             shapes = gpu_kernel.begin.eval_shape(
                 inputs.at(0), self._layout.lanes, self._job.recording
@@ -188,9 +193,10 @@ class Chunks:
         return jax.tree.unflatten(structure, earlier.state if earlier else blank)
 
 
-def _status(counts: Any, committed: Any, items: int) -> tuple[Any, Any]:
-    """Whether every item went to an arm, and whether every lane has committed."""
-    return (counts.sum(axis=-2, dtype=jnp.int32) == items).all(), committed.all()
+def _status(regret: Any, counts: Any, committed: Any, items: int) -> tuple[Any, Any, Any]:
+    """Whether the means were valid, every item went to an arm, and every lane has committed."""
+    is_valid = regret is None or (abs(regret) < np.inf).all()
+    return is_valid, (counts.sum(axis=-2, dtype=jnp.int32) == items).all(), committed.all()
 
 
 _fused_status = jax.jit(_status)

@@ -64,12 +64,13 @@ def _run_tile(
         running, step, timed = carry
         until = jnp.minimum(steps.marks[time], steps.stop)
         running = play(running, step, until)
-        noted = records.at_time(tile, block.pause(running, until), steps.overshoot[time], recording)
+        paused = block.pause(running, until)
+        noted = records.at_time(tile, paused, until, steps.overshoot[time], recording)
         return running, until, _put(timed, time, noted)
 
     timed = {}
     if recording.curves or recording.paths:
-        shapes = jax.eval_shape(lambda: records.at_time(tile, state, steps.start, recording))
+        shapes = jax.eval_shape(lambda: records.at_time(tile, state, *steps[:2], recording))
         carry = running, steps.start, _blank(shapes, len(steps.marks))
         running, _, timed = lax.fori_loop(steps.times[0], steps.times[1], reach, carry)
     else:

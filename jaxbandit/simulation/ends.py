@@ -21,7 +21,8 @@ from jaxbandit.numerics.programs import program_digest
 from jaxbandit.simulation.records import Records
 
 #: What `End` has for each replication.
-FIELDS = "counts", "totals", "means", "regret", "leader", "stopped_at"
+PER_ARM = "counts", "totals", "means", "true_means"
+FIELDS = *PER_ARM, "regret", "leader", "stopped_at"
 
 # Users' statistics are evaluated on this many cells at a time: one compilation, and in cache.
 _CELLS = 2**15
@@ -53,12 +54,16 @@ class Ends:
 
     @functools.cached_property
     def regret(self) -> Float[AnyArray, "tiles lanes"]:
+        if self._records.regret is not None:
+            return self._records.regret.astype(np.float64)
         return regret_of(gaps_of(self.setting.true_means), self.counts)
 
     @property
     def regret_over_time(self) -> Float[AnyArray, "tiles times lanes"] | None:
         if (counts := self._records.counts_over_time) is None:
             return None
+        if self._records.regret_over_time is not None:
+            return self._records.regret_over_time
         return regret_of(gaps_of(self.setting.true_means)[:, None], counts)
 
     @functools.cached_property
@@ -71,13 +76,16 @@ class Ends:
         where = self.counts.__array_namespace__().where
         return self.totals / where(self.counts > 0, self.counts, np.nan)
 
+    @property
+    def true_means(self) -> Float[AnyArray, "tiles arms lanes"]:
+        if self._records.true_means is not None:
+            return self._records.true_means + self.setting.offset[..., None]
+        return 0 * self.counts + self.setting.true_means[..., None]
+
     @functools.cached_property
     def _own_values(self) -> dict[str, Shaped[AnyArray, "tiles ... lanes"]]:
         assert self._own is not None
-        fields = {name: self.values(name, name) for name in FIELDS}
-        return self._own.values(
-            fields | {"true_means": 0 * self.counts + self.setting.true_means[..., None]}
-        )
+        return self._own.values({name: self.values(name, name) for name in FIELDS})
 
 
 class OwnStatistics:
@@ -91,10 +99,7 @@ class OwnStatistics:
     def __init__(self, functions: Mapping[str, Callable[[End], Any]], bandit: Bandit) -> None:
         self._functions, self._bandit = functions, bandit
         self._size = max(1, _CELLS // bandit.arms)
-        per_arm = "counts", "totals", "means", "true_means"
-        one = {
-            name: np.ones(bandit.arms if name in per_arm else ()) for name in (*FIELDS, *per_arm)
-        }
+        one = {name: np.ones(bandit.arms if name in PER_ARM else ()) for name in FIELDS}
         with jax.enable_x64(True):
             self.shapes = jax.eval_shape(self._of_one, one)
             self.digest = program_digest(self._of_one, one)

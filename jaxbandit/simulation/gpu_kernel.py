@@ -58,7 +58,9 @@ def run_block(
         else:
             for start in range(step, until, stride):
                 state = advance(inputs, state, np.array([start, until], np.int32), stride)
-        timed.append(at_time(inputs, state, steps.overshoot[time], recording))
+        timed.append(
+            at_time(inputs, state, np.array([until, steps.overshoot[time]], np.int32), recording)
+        )
         step = until
     final = at_end(inputs, state, recording)
     spare = int(steps.times[0]), len(steps.marks) - int(steps.times[1])
@@ -84,7 +86,8 @@ def advance_tile(
     def numbered(index: Array | int) -> Array:
         return start + jnp.minimum(index, stop - start)  # `start + index` could overflow.
 
-    if block.bound.problem.arms <= WRITTEN_OUT:
+    # A backlog, or a table of periods, is read a row at a time, which needs the lanes' axis.
+    if block.bound.problem.arms <= WRITTEN_OUT and not (state.backlog or block.drifts):
         return _in_registers(block, state, numbered, stop, steps)
 
     def step(index: Array, running: Running) -> Running:
@@ -102,17 +105,23 @@ def _in_registers(
         def call(lane: tuple[Policy, Rewards, Array, Array], *arguments: Any) -> Any:
             policy, rewards, key, replication = lane
             bound = block.bound._replace(policy=policy)
-            return method(Block(bound, rewards, key, replication[None]), *arguments)
+            one = Block(bound, rewards, key, replication[None], None, block.pool)
+            return method(one, *arguments)
 
         # Under `jit` it is traced once, however often it is repeated.
         return jax.jit(functools.partial(call_unstacked, call))
 
     resume, step, pause = map(of_lane, (Block.resume, Block.step_before, Block.pause))
-    shared = block.bound.policy, *jax.tree.map(unstack, (block.rewards, block.key))
+    # Under a prior, some of the rewards' arrays have the lanes' axis.
+    by_lane = jax.tree.map(lambda leaf: -1 if leaf.ndim > 1 else None, block.rewards)
+    rewards = jax.tree.map(lambda leaf: unstack(leaf, trailing=leaf.ndim - 1), block.rewards)
+    policy, key = block.bound.policy, unstack(block.key)
     has_table = any(jnp.ndim(leaf) > 1 for leaf in jax.tree.leaves(block.bound.prepared))
 
-    def iteration(done: Array, fused: int, replication: Array, state: LaneState) -> LaneState:
-        lane = *_in_the_thread(shared, replication), replication
+    def iteration(
+        done: Array, fused: int, rewards: Rewards, replication: Array, state: LaneState
+    ) -> LaneState:
+        lane = *_in_the_thread((policy, rewards, key), replication), replication
         # Where the step picks a row of a table, every lane would get its own copy of the row.
         done = done if has_table else _in_the_thread(done, replication)
         running = resume(lane, state, numbered(done))
@@ -121,7 +130,7 @@ def _in_registers(
         return pause(lane, running, numbered(done + fused))
 
     lanes = jax.tree.map(lambda leaf: unstack(leaf[..., None, :], trailing=1), state)
-    lane = *shared, stop
+    lane = policy, jax.tree.map(lambda x: jax.ShapeDtypeStruct((), x.dtype), rewards), key, stop
     running = resume.eval_shape(lane, one_lane(lanes), stop)
     operations = len(step.trace(lane, stop, stop, running).jaxpr.eqns)
     iterations = math.ceil(steps / _most_fused(operations, block.bound.problem.arms, lanes))
@@ -129,7 +138,7 @@ def _in_registers(
 
     def in_lanes(index: Array, lanes: LaneState) -> LaneState:
         one = functools.partial(iteration, index * fused, fused)
-        return jax.vmap(one, -1, -1)(block.replications, lanes)
+        return jax.vmap(one, (by_lane, -1, -1), -1)(rewards, block.replications, lanes)
 
     lanes = lax.fori_loop(0, iterations, in_lanes, lanes)
     return jax.tree.map(lambda leaf: stack(leaf)[..., 0, :], lanes, is_leaf=is_unstacked)
@@ -178,9 +187,10 @@ def skip(inputs: BlockInputs, state: LaneState, span: Array) -> LaneState:
 
 
 @jax.jit(static_argnums=3)
-def at_time(inputs: BlockInputs, state: LaneState, overshoot: Array, recording: Recording) -> Any:
+def at_time(inputs: BlockInputs, state: LaneState, time: Array, recording: Recording) -> Any:
+    step, overshoot = time
     return _map(
-        inputs, state, functools.partial(records.at_time, overshoot=overshoot, recording=recording)
+        inputs, state, lambda tile, now: records.at_time(tile, now, step, overshoot, recording)
     )
 
 

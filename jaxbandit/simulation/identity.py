@@ -7,7 +7,8 @@ from typing import Any
 import jax
 import numpy as np
 
-from jaxbandit.bandits.rewards import Sampled
+from jaxbandit.bandits import Bandit
+from jaxbandit.bandits.sampled import Sampled
 from jaxbandit.model import trees
 from jaxbandit.model.binding import BoundPolicy, traced_rule
 from jaxbandit.model.policy import defines, is_built_in
@@ -21,7 +22,7 @@ def arguments_of(job: Job) -> dict[str, str]:
     policies = [sweep.policy_at(index, points) for index in job.policies]
     return {
         "policies": digest(*_contents(policies)),
-        "arms": digest(sweep.bandit.family, sweep.bandit.means, sweep.bandit.sd),
+        "arms": digest(*_arms(sweep.bandit)),
         "horizon or batches": digest(*_contents(dataclasses.astuple(sweep.schedule))),
         "times": digest(job.times),
         "seeds": str(request.seed),
@@ -34,13 +35,12 @@ def arguments_of(job: Job) -> dict[str, str]:
 
 
 def code_of(job: Job) -> str:
-    """Users' own policies, families and statistics, as traced programs and constants."""
+    """Users' own policies, families, priors and statistics, as traced programs and constants."""
     bandit, rules = job.sweep.bandit, {}
     rewards = job.point_inputs(job.bound(0, 0), 0, np.array(0)).rewards
-    parts = [
-        job.own.digest if job.own else "",
-        rewards.sampler.digest if isinstance(rewards, Sampled) else "",
-    ]
+    samplers = [bandit.variation and bandit.variation.sampler()]
+    samplers += [rewards.sampler, rewards.batch_sampler] if isinstance(rewards, Sampled) else []
+    parts = [each.digest for each in (job.own, *samplers) if each]
     for index, policy in enumerate(job.sweep.policies):
         if is_built_in(policy) and bandit.is_built_in():
             continue
@@ -52,6 +52,17 @@ def code_of(job: Job) -> str:
             schedule = dataclasses.astuple(bound.problem.schedule)
             parts += [rules[kind], _preparation(bound), *_contents((bound.policy, schedule))]
     return digest(*parts)
+
+
+def _arms(bandit: Bandit) -> list[Any]:
+    variation = bandit.variation
+    parts = [bandit.family, bandit.distribution.family, bandit.delay]
+    parts += [variation.description, variation.periods] if variation else []
+    parts += [] if bandit.pool is None else [bandit.pool]
+    # A function counts as code. Its trial draws, and any sd from them, vary with the machine.
+    if variation and variation.function:
+        return [*parts, bandit.sd * bandit.takes_sd]
+    return [*parts, bandit.possible_means, bandit.sd]
 
 
 def _preparation(bound: BoundPolicy) -> str:

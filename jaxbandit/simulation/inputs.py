@@ -7,42 +7,83 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
-from jaxtyping import Bool, Int, Shaped, UInt32
+from jaxtyping import Bool, Float, Int, Shaped, UInt32
 
 from jaxbandit.bandits import Bandit
-from jaxbandit.bandits.rewards import Rewards
+from jaxbandit.bandits.rewards import Demand, Rewards
 from jaxbandit.model.binding import BoundPolicy
 from jaxbandit.model.centring import offset
 from jaxbandit.model.parameters import unchecked_replace
+from jaxbandit.model.policy import Policy, defines
 from jaxbandit.model.regret import gaps_of
-from jaxbandit.numerics.precision import AnyArray, as_words
+from jaxbandit.model.schedule import Schedule
+from jaxbandit.numerics.precision import AnyArray, as_words, narrow
 from jaxbandit.simulation.block import Block
+from jaxbandit.simulation.course import Courses, level
 from jaxbandit.simulation.sparse_block import sparse_if_quicker
 
 #: The name of the axis over which `BlockInputs.map` maps.
 TILES = "tiles"
 
 
+class Scenario(NamedTuple):
+    """What all of a bandit's points share. It may be large, so no tile has a copy of its own."""
+
+    courses: Courses | None
+    pool: Float[Array, " values"] | None
+
+    @classmethod
+    def of(cls, bandit: Bandit, schedule: Schedule, policy: Policy) -> "Scenario":
+        pool = None if bandit.pool is None else jnp.asarray(bandit.pool)
+        return cls(Courses.of(bandit, schedule, defines(policy, "schedule")), pool)
+
+
 class PointInputs(NamedTuple):
-    """What differs between points: the policy's parameters, the rewards, and the arms' gaps."""
+    """What differs between points: the policy's parameters, the rewards, and the arms' gaps.
+
+    Attributes:
+        place, shift: If the means are not fixed, the point's place in the bandit's grid, and its
+            `Course.shift`. Then the course has the true gaps.
+    """
 
     values: dict[str, Shaped[AnyArray, "*points"]]
     rewards: Rewards
     best: Bool[AnyArray, "*points arms"]
     gaps: UInt32[AnyArray, "*points arms 2"]
+    place: Int[AnyArray, "*points"] | None
+    shift: Float[AnyArray, "*points"] | None
 
     @classmethod
     def of(
-        cls, bound: BoundPolicy, bandit: Bandit, means: np.ndarray, values: dict[str, Any]
+        cls, bound: BoundPolicy, bandit: Bandit, places: np.ndarray, values: dict[str, Any]
     ) -> "PointInputs":
-        schedule, centred = bound.problem.schedule, means - offset(bound, means)
-        rewards, gaps = bandit.rewards(centred, schedule.horizon, schedule.single), gaps_of(means)
-        return cls(values, rewards, gaps == 0, as_words(gaps))
+        schedule, means = bound.problem.schedule, bandit.points[places]
+        demand = Demand(schedule.horizon, schedule.single, bound.keeps_squares, bandit.periods > 1)
+        hidden, gaps = offset(bound, means), gaps_of(means)
+        rewards = bandit.rewards(means - hidden, demand)
+        course = (
+            (places, (level(bandit)[places] - hidden)[..., 0]) if bandit.variation else (None,) * 2
+        )
+        return narrow(cls(values, rewards, gaps == 0, as_words(gaps), *course))
 
-    def block(self, bound: BoundPolicy, key: AnyArray, replications: Array) -> Block:
-        policy = unchecked_replace(bound.policy, self.values)
-        block = Block(bound._replace(policy=policy), self.rewards, jnp.asarray(key), replications)
-        return sparse_if_quicker(block)
+    def block(
+        self, bound: BoundPolicy, scenario: Scenario, key: AnyArray, replications: Array
+    ) -> Block:
+        bound = bound._replace(policy=unchecked_replace(bound.policy, self.values))
+        rewards, key, course = self.rewards, jnp.asarray(key), None
+        if scenario.courses:
+            assert self.place is not None
+            assert self.shift is not None
+            course = scenario.courses.course(self.place, self.shift, key, replications)
+            if not course.drifts:
+                rewards = rewards.at(course.means[0] + course.shift)
+        return sparse_if_quicker(Block(bound, rewards, key, replications, course, scenario.pool))
+
+
+def held_by_lanes(bound: BoundPolicy, bandit: Bandit) -> int:
+    """The numbers that each lane holds for its backlog and its periods, roughly."""
+    is_prior = bandit.variation is not None and bandit.variation.is_prior
+    return 2 * bound.lookback.steps + is_prior * (bandit.periods - 1) * bandit.arms
 
 
 class Tile(NamedTuple):
@@ -62,6 +103,7 @@ class BlockInputs(NamedTuple):
     """
 
     bound: BoundPolicy
+    scenario: Scenario
     key: UInt32[AnyArray, " 2"]
     points: PointInputs
     first: Int[AnyArray, "*blocks #tiles"]
@@ -70,7 +112,7 @@ class BlockInputs(NamedTuple):
     def at(self, index: int | Array) -> "BlockInputs":
         """One of several blocks."""
         tiles = jax.tree.map(lambda leaf: leaf[index], (self.points, self.first, self.filled))
-        return BlockInputs(self.bound, self.key, *tiles)
+        return BlockInputs(self.bound, self.scenario, self.key, *tiles)
 
     def map(self, lanes: int, function: Callable[..., Any], *arguments: Any) -> Any:
         """`function(tile, *arguments)` for each tile of one block."""
@@ -78,7 +120,7 @@ class BlockInputs(NamedTuple):
         def one(point: PointInputs, place: tuple[Array, Array], arguments: tuple[Any, ...]) -> Any:
             first, filled = place
             replications = first + jnp.arange(lanes, dtype=jnp.int32)
-            block = point.block(self.bound, self.key, replications)
+            block = point.block(self.bound, self.scenario, self.key, replications)
             return function(Tile(block, point, filled), *arguments)
 
         def shared(tree: Any) -> tuple[Any, int | None]:

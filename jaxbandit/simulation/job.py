@@ -9,9 +9,8 @@ from jaxbandit.bandits.sampler_checks import check_sampler
 from jaxbandit.model.binding import BoundPolicy
 from jaxbandit.model.centring import check_resolution
 from jaxbandit.model.sweep import Sweep
-from jaxbandit.numerics.precision import narrow
 from jaxbandit.simulation.ends import OwnStatistics
-from jaxbandit.simulation.inputs import PointInputs
+from jaxbandit.simulation.inputs import PointInputs, Scenario, held_by_lanes
 from jaxbandit.simulation.layout import Hardware, Layout, Size
 from jaxbandit.simulation.outputs import statistics_of
 from jaxbandit.simulation.records import CURVE_ROWS, Recording
@@ -45,14 +44,15 @@ class Job:
         self.recording = Recording(
             curves=request.times is not None,
             paths=bool(kept & CURVE_ROWS.keys()),
-            ends=bool(self.own or kept & {"leader", "stopped_at"}),
+            ends=bool(self.own or kept & {"leader", "stopped_at", "true_means"}),
             totals=bool(self.own or kept & {"totals", "means"}),
         )
         self.most = self._most()
+        self.scenarios = [Scenario.of(sweep.bandit, sweep.schedule, p) for p in sweep.policies]
         if not sweep.bandit.is_built_in():
             check_sampler(sweep.bandit)
         for policy in self.policies:
-            check_resolution(self.bound(policy, 0), sweep.bandit.points)
+            check_resolution(self.bound(policy, 0), sweep.bandit)
 
     def bound(self, policy: int, point: int) -> BoundPolicy:
         """The bound policy of a point's group."""
@@ -64,8 +64,8 @@ class Job:
         return max(int(self.bound(policy, 0).problem.schedule.steps) for policy in self.policies)
 
     def point_inputs(self, bound: BoundPolicy, policy: int, points: np.ndarray) -> PointInputs:
-        values = narrow(self.sweep.values(policy, points))
-        return PointInputs.of(bound, self.sweep.bandit, self.sweep.means(points), values)
+        values = self.sweep.values(policy, points)
+        return PointInputs.of(bound, self.sweep.bandit, self.sweep.places(points), values)
 
     def devices(self) -> list[jax.Device]:
         sweep, cells = self.sweep, self._expected * self.sweep.bandit.arms
@@ -76,6 +76,8 @@ class Job:
         sweep, times = self.sweep, len(self.times) * self.recording.curves
         replications = self._expected if hardware.is_accelerator else self.request.first_round
         size = Size(sweep.group, replications, sweep.bandit.arms, self.steps)
+        held = max(held_by_lanes(self.bound(p, 0), sweep.bandit) for p in self.policies)
+        size = size._replace(held=held)
         size = size._replace(**{"paths" if self.recording.paths else "curves": times})
         is_mixed = any(sweep.own_size(policy) < sweep.size for policy in self.policies)
         return (is_mixed and self._spanning_layout(hardware, size)) or Layout.of(hardware, size)

@@ -43,6 +43,8 @@ _LEAST_USEFUL = 0.87
 # A CPU's step costs this many cells' time beside its own. Above this much work, a job repays the
 # compiling of a block that is cut to its measure.
 _STEP_CELLS, _TAILORED_WORK = 1024, 2**26
+# A step touches little of what lanes hold, so that need only fit the third-level cache.
+_HELD_CELLS = 2**20
 
 
 def accelerator(memory: int) -> Hardware:
@@ -64,6 +66,7 @@ class Size(NamedTuple):
     Attributes:
         points: Those that can share a block.
         paths, curves: The times at which every lane is recorded, and at which only their sums are.
+        held: The numbers that a lane holds beside those of its arms.
     """
 
     points: int
@@ -72,6 +75,7 @@ class Size(NamedTuple):
     steps: int
     paths: int = 0
     curves: int = 0
+    held: int = 0
 
 
 class Chunk(NamedTuple):
@@ -167,10 +171,11 @@ class Layout(NamedTuple):
 
 
 def _in_cache(hardware: Hardware, size: Size) -> Layout:
-    points, replications, arms, steps, paths, curves = size
+    points, replications, arms, steps, paths, curves, held = size
     # Under 128 lanes the loop's overhead shows; under 32, vector registers go unfilled.
     width = max(128, _power_of_two(min(hardware.widest, hardware.block_cells // arms)))
     width = max(32, min(width, _power_of_two(8 * hardware.record_cells // (arms * (1 + paths)))))
+    width = max(32, min(width, _power_of_two(_HELD_CELLS // max(held, 1))))
     together = _together(points, min(16, width // 128))
     # Few distinct widths mean few compilations.
     widest = width // max(together, 2)
@@ -212,8 +217,8 @@ def _quickest_lanes(size: Size, together: int, widest: int) -> int:
 
 
 def _wide(hardware: Hardware, size: Size) -> Layout:
-    points, replications, arms, _, paths, curves = size
-    most = min(hardware.block_cells // arms, hardware.record_cells // (arms * (1 + paths)))
+    points, replications, arms, _, paths, curves, held = size
+    most = min(hardware.block_cells // arms, hardware.record_cells // (arms * (1 + paths) + held))
     most = _power_of_two(min(hardware.widest, most))
 
     def fitted(width: int) -> Layout:

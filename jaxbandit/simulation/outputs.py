@@ -9,7 +9,7 @@ from jaxtyping import Shaped
 
 from jaxbandit.model.results import difference_name
 from jaxbandit.model.sweep import RESERVED, Sweep
-from jaxbandit.simulation.ends import FIELDS, OwnStatistics
+from jaxbandit.simulation.ends import FIELDS, PER_ARM, OwnStatistics
 from jaxbandit.simulation.request import Request
 from jaxbandit.utils import checks
 
@@ -126,9 +126,10 @@ def _users_own(sweep: Sweep, own: OwnStatistics) -> dict[str, Statistic]:
 
 
 def _field(sweep: Sweep, name: str) -> Statistic:
-    axes = {"arm": sweep.bandit.arms} if name in ("counts", "totals", "means") else {}
+    axes = {"arm": sweep.bandit.arms} if name in PER_ARM else {}
     return Statistic(name, axes, is_averaged=False)
 
 
 def _largest_gap(sweep: Sweep) -> np.ndarray:
-    return sweep.gaps(np.arange(sweep.size)).max(axis=-1, keepdims=True)
+    largest = np.ptp(sweep.bandit.possible_means, axis=-1).max(axis=-1, keepdims=True)
+    return largest[sweep.places(np.arange(sweep.size))]

@@ -58,10 +58,15 @@ class StandardErrors:
 
 
 def _longest_lapse(job: Job, index: int, points: np.ndarray) -> np.ndarray:
-    """By point, the items that a policy may spend on a wrong arm: it cannot leave within a step."""
+    """By point, the items that a policy may spend on a wrong arm.
+
+    It cannot leave within a step, nor before that step's outcome has shown.
+    """
     policy, problem = job.sweep.policy_at(index, points), job.bound(index, 0).problem
     horizon = job.sweep.schedule.horizon
     step = horizon if defines(policy, "schedule") else np.max(job.sweep.schedule.batch_size)
     with np.errstate(divide="ignore"):
         recovery = policy.recovery_time(problem, job.sweep.means(points))
-    return np.broadcast_to(np.minimum(np.add(step, recovery), horizon), len(points))
+    return np.broadcast_to(
+        np.minimum(np.add(int(step) + job.sweep.bandit.delay, recovery), horizon), len(points)
+    )

@@ -9,35 +9,41 @@ import numpy as np
 from jax import Array, lax
 from jaxtyping import Int, PyTree
 
+from jaxbandit.bandits.luck import Luck
 from jaxbandit.bandits.rewards import Ledger
-from jaxbandit.model.policy import Choice, Noise
+from jaxbandit.model.noise import Noise
+from jaxbandit.model.policy import Choice
+from jaxbandit.model.seen import More
 from jaxbandit.model.transition import Opening
 from jaxbandit.numerics.arm_terms import ArmTerms
 from jaxbandit.numerics.fusion import together
 from jaxbandit.numerics.interpreter import Program
 from jaxbandit.numerics.lanes import map_lanes, one_lane
 from jaxbandit.numerics.over_arms import WRITTEN_OUT, of_arm
-from jaxbandit.simulation.block import Block, LaneState, Running, Tallies
+from jaxbandit.simulation.backlog import Played
+from jaxbandit.simulation.block import Block, Known, LaneState, Running, Tallies, Terms
 
 
 def sparse_if_quicker(block: Block) -> Block:
-    arms, noise = block.bound.problem.arms, block.bound.policy.noise(block.bound.problem)
-    if arms <= WRITTEN_OUT or max(noise.normal or 0, noise.uniform or 0) >= arms:
+    arms = block.bound.problem.arms
+    if arms <= WRITTEN_OUT or max(each or 0 for each in block.bound.wanted_noise) >= arms:
         return block
     # XLA compiles a loop with scattered writes as one function, and vectorises less of it. So the
     # work on all the arms must be light, and must outweigh the drawing of a reward.
     if len(_drawing(block).operations) > arms:
         return block
 
-    def choose(tallies: Tallies, step: Array, opening: Array, *rest: Any) -> Choice:
-        return block.choose(step, opening, tallies, *rest)
+    def choose(
+        tallies: Tallies, step: Array, opening: Array, more: More, own: PyTree, noise: Noise
+    ) -> Choice:
+        return block.choose(step, opening, Known(tallies, more, own), noise)
 
-    def observed() -> tuple[Tallies, PyTree, Noise]:
+    def observed() -> tuple[Known, Noise]:
         running = block.resume(block.begin(), jnp.int32(0))
-        return block.read(running.state.ledger), running.state.own, running.noise
+        return block.known(running.state), running.noise
 
-    tallies, own, noise = one_lane(jax.eval_shape(observed))
-    rule = ArmTerms(choose, tallies, np.int32(0), np.False_, own, noise)
+    known, noise = one_lane(jax.eval_shape(observed))
+    rule = ArmTerms(choose, known.tallies, np.int32(0), np.False_, known.more, known.own, noise)
     return SparseBlock(**vars(block), rule=rule) if rule.is_light else block
 
 
@@ -53,42 +59,45 @@ class SparseBlock(Block):
             return running
 
         # By the very code of a step, so that equal arms get equal terms to the last bit.
-        def renew(shift: Array, terms: list[Array]) -> list[Array]:
-            return self._renewed(terms, state._replace(arm=(state.arm + shift) % arms))
+        def renew(shift: Array, terms: Terms) -> Terms:
+            return self._renewed(terms, self._shown(state), (state.arm + shift) % arms)
 
         blank = [jnp.zeros(state.ledger[0].shape, each) for each in self.rule.types]
         return running._replace(terms=lax.fori_loop(0, arms, renew, blank))
 
-    def _counted(self, running: Running, entry: Ledger) -> Ledger:
-        state = running.state
-        played, before = jax.tree.map(lambda x: of_arm(x, state.arm), (self.rewards, state.ledger))
-        after = played.added(before, played.entry(running.items, running.drawn))
+    def _counted(self, items: Array, played: Played, ledger: Ledger) -> Ledger:
+        rewards, before = jax.tree.map(lambda x: of_arm(x, played.arm), (self.rewards, ledger))
+        after = rewards.added(before, rewards.entry(items, played.drawn))
         # Stored first, or XLA would copy the ledger in order to read it while writing to it.
-        arm, *values = together(state.arm, *after)
-        return tuple(_put(state.ledger, arm, values))
+        arm, *values = together(played.arm, *after)
+        return tuple(_put(ledger, arm, values))
 
-    def _renewed(self, terms: list[Array], state: LaneState) -> list[Array]:
+    def _renewed(self, terms: Terms, ledger: Ledger, arm: Array) -> Terms:
         if not terms:
             return terms
-        played, ledger = jax.tree.map(lambda x: of_arm(x, state.arm), (self.rewards, state.ledger))
-        return _put(terms, state.arm, jax.vmap(self.rule.of_arm)(state.arm, *played.read(ledger)))
+        rewards, ledger = jax.tree.map(lambda x: of_arm(x, arm), (self.rewards, ledger))
+        return _put(terms, arm, jax.vmap(self.rule.of_arm)(arm, *rewards.read(ledger)))
 
     def _choice(
-        self, opening: Opening, step: Array, state: LaneState, noise: Noise, terms: list[Array]
+        self, opening: Opening, step: Array, state: LaneState, noise: Noise, terms: Terms
     ) -> Choice:
         if opening is True or not terms:
             return super()._choice(opening, step, state, noise, terms)
 
-        def choose(terms: list[Array], tallies: Tallies, own: PyTree, noise: Noise) -> Choice:
-            return self.rule.result(terms, tallies, step, opening, own, noise)
+        def choose(terms: Terms, known: Known, noise: Noise) -> Choice:
+            tallies, more, own = known
+            return self.rule.result(terms, tallies, step, opening, more, own, noise)
 
-        return map_lanes(choose, terms, self.read(state.ledger), state.own, noise)
+        return map_lanes(choose, terms, self.known(state), noise)
 
 
 def _drawing(block: Block) -> Program:
-    def draw(word: Array, items: Array) -> Array:
-        played = jax.tree.map(lambda per_arm: per_arm[:1], block.rewards)
-        return played.draw(lambda _: (word, word), items)
+    """The making of a reward from its random word."""
+
+    def draw(word: Array, items: Array) -> Any:
+        luck = Luck(block.key, word, items, items, block.pool)
+        vars(luck)["words"] = word, word
+        return jax.tree.map(lambda each: each.ravel()[:1], block.rewards).draw(luck, items)
 
     return Program.of(draw, np.zeros(1, np.uint32), np.int32(1))
 

@@ -1,7 +1,7 @@
 """`step`: a policy's next move on observed counts and totals."""
 
 import dataclasses
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -10,19 +10,19 @@ from jax import Array
 from jaxtyping import Float, Int, PyTree, Shaped
 from numpy.typing import ArrayLike
 
-from jaxbandit.bandits import Bernoulli, family_named
+from jaxbandit.bandits import Bandit, Bernoulli, family_named
 from jaxbandit.bandits.allocation import Allocation
 from jaxbandit.model import transition
 from jaxbandit.model.binding import BoundPolicy, bind, unusable_choice
 from jaxbandit.model.centring import offset
+from jaxbandit.model.noise import draw_noise
 from jaxbandit.model.picking import chances
 from jaxbandit.model.policy import Policy
 from jaxbandit.model.schedule import Schedule
-from jaxbandit.model.seen import observe
+from jaxbandit.model.seen import More, observe
 from jaxbandit.model.sweep import check_single, following
 from jaxbandit.numerics import generator
-from jaxbandit.numerics.precision import narrow
-from jaxbandit.simulation.block import draw_noise
+from jaxbandit.numerics.precision import AnyArray, narrow
 from jaxbandit.utils import checks
 from jaxbandit.utils.placement import from_the_cpu
 
@@ -31,6 +31,33 @@ _LARGE_MEAN = 10
 
 #: The counts, the totals and the step.
 Observed = tuple[Int[Array, " arms"], Shaped[Array, " arms"], Int[Array, ""]]
+
+
+class History(NamedTuple):
+    """What a policy may need of the past beyond the counts and totals.
+
+    Attributes:
+        recent: The items and the totals, by arm, of each step that `seen.recent` holds.
+    """
+
+    state: PyTree = None
+    squares: Float[AnyArray, " arms"] | None = None
+    recent: Float[np.ndarray, "steps 2 arms"] | None = None
+
+    @classmethod
+    def empty(cls, bound: BoundPolicy) -> "History":
+        arms = bound.problem.arms
+        return cls(
+            narrow(bound.policy.init(bound.problem)),
+            np.zeros(arms) if bound.keeps_squares else None,
+            None if bound.lookback.recent_items is None else np.zeros((0, 2, arms)),
+        )
+
+    def more(self, totals: Array) -> More:
+        if self.recent is None:
+            return narrow(More(self.squares))
+        items, paid = self.recent.sum(axis=0)
+        return narrow(More(self.squares, recent=(items.astype(int), paid.astype(totals.dtype))))
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -54,25 +81,45 @@ class Move:
     counts: Int[np.ndarray, " arms"]
     totals: Shaped[np.ndarray, " arms"]
     _bound: BoundPolicy = dataclasses.field(repr=False)
-    _state: PyTree = dataclasses.field(repr=False)
+    _history: History = dataclasses.field(repr=False)
     _key: np.ndarray = dataclasses.field(repr=False)
 
     @from_the_cpu
-    def after(self, total: float) -> "Move | None":
-        """The next move, with the policy's own state carried on; None at the horizon."""
-        bound, state = self._bound, self._state
+    def after(self, total: float, squares: float | None = None) -> "Move | None":
+        """The next move, with the policy's own state carried on; None at the horizon.
+
+        Args:
+            squares: The sum of the squared rewards, if the policy needs that of a batch.
+        """
+        bound = self._bound
         if bound.problem.distribution.binary:
             total = checks.whole("total", total, 0, self.items)
         else:
-            total = checks.real("total", total)
+            total = checks.real("total", total, _valid_totals(bound.problem.distribution))
         paid = (self.allocation > 0) * total
         counts, totals = self.counts + self.allocation, self.totals + paid
         if counts.sum() == bound.problem.horizon:
             return None
+        return move_at(bound, counts, totals, self._extended(paid, squares), self._key)
+
+    def _extended(self, paid: np.ndarray, squared: float | None) -> History:
+        bound, (state, squares, recent) = self._bound, self._history
         if bound.has_state:
             before = observations(bound, self.counts, self.totals)
-            state = _update(bound, before, state, *narrow((self.arm, self.items, paid)))
-        return move_at(bound, counts, totals, state, self._key)
+            outcome = narrow((self.arm, self.items, paid, self.chances[self.arm]))
+            state = _update(bound, before, self._history.more(before[1]), state, *outcome)
+        if squares is not None:
+            if squared is None and self.items > 1:
+                raise ValueError(f"{bound.policy} needs a batch's sum of squares; give squares=")
+            squared = paid.sum() ** 2 if squared is None else squared
+            squares = squares + (self.allocation > 0) * checks.real(
+                "squares", squared, checks.NOT_NEGATIVE
+            )
+        if recent is not None:
+            recent = np.append(recent, [[self.allocation, paid]], axis=0)
+            items = recent[:, 0].sum(axis=1)
+            recent = recent[items.sum() - items.cumsum() < bound.lookback.recent_items]
+        return History(state, squares, recent)
 
 
 @from_the_cpu
@@ -100,7 +147,11 @@ def step(
     for name in following(policy):
         raise ValueError(f"step has no true means for {name} to follow; give it a number")
     counts, binary = checks.wholes("counts", counts, low=0), distribution.binary
-    totals = checks.wholes("totals", totals, low=0) if binary else checks.vector("totals", totals)
+    totals = (
+        checks.wholes("totals", totals, low=0)
+        if binary
+        else checks.vector("totals", totals, _valid_totals(distribution))
+    )
     if len(totals) != len(counts) or len(counts) < 2:
         raise ValueError(
             f"counts and totals need one value for each of two or more arms, "
@@ -112,20 +163,28 @@ def step(
     if counts.sum() >= schedule.horizon:
         raise ValueError(f"counts {counts} leave no items of the horizon {schedule.horizon}")
     bound = narrow(bind(policy, distribution.example(len(counts), sd), schedule))
-    if bound.has_state and counts.any():
+    if bound.has_history and counts.any():
         raise ValueError(
             f"{type(policy).__name__} keeps state that counts and totals do not show; "
             "start from counts of zero and go on with Move.after"
         )
     key = generator.key_of(None if seed is None else checks.seed(seed))
-    return move_at(bound, counts, totals, narrow(bound.policy.init(bound.problem)), key)
+    return move_at(bound, counts, totals, History.empty(bound), key)
+
+
+def _valid_totals(distribution: type[Bandit]) -> checks.Range:
+    return (
+        checks.NOT_NEGATIVE
+        if distribution.valid_means.low >= 0 and distribution.is_built_in()
+        else checks.FINITE
+    )
 
 
 def move_at(
     bound: BoundPolicy,
     counts: np.ndarray,
     totals: np.ndarray,
-    state: PyTree,
+    history: History,
     key: np.ndarray,
     step: int | None = None,
 ) -> Move:
@@ -133,13 +192,13 @@ def move_at(
     _, overshoot = bound.problem.schedule.reaching(counts.sum() + 1)
     seen = observations(bound, counts, totals, step)
     arm, allocation, commit, scores, odds = jax.device_get(
-        _decide(bound, seen, state, key, np.int32(overshoot + 1))
+        _decide(bound, seen, history.more(seen[1]), history.state, key, np.int32(overshoot + 1))
     )
     if arm >= len(counts):
         raise unusable_choice(bound.policy)
     allocation = allocation.astype(np.int64)
     decision = int(arm), int(allocation.sum()), allocation, bool(commit), scores, odds
-    return Move(*decision, counts, totals, bound, state, key)
+    return Move(*decision, counts, totals, bound, history, key)
 
 
 def observations(
@@ -148,7 +207,7 @@ def observations(
     """The counts, totals and step, as `observe` takes them."""
     problem = bound.problem
     # A policy's own state is built from uncentred rewards, and must match what it sees.
-    if problem.distribution.shiftable and counts.any() and not bound.has_state:
+    if problem.distribution.shiftable and counts.any() and not bound.has_history:
         means = totals[counts > 0] / counts[counts > 0]
         totals = totals - counts * offset(bound, means, _LARGE_MEAN * float(problem.sd.min()))
     reached = problem.schedule.reaching(counts.sum() + 1)[0] - 1
@@ -156,10 +215,14 @@ def observations(
 
 
 @jax.jit
-def _decide(bound: BoundPolicy, observed: Observed, state: PyTree, key: Array, items: Array) -> Any:
-    seen = observe(bound.problem, *observed, state)
+def _decide(
+    bound: BoundPolicy, observed: Observed, more: More, state: PyTree, key: Array, items: Array
+) -> Any:
+    seen = observe(bound.problem, *observed, state, more=more)
     lane = jnp.zeros(1, jnp.int32)
-    noise = jax.tree.map(lambda drawn: drawn[:, 0], draw_noise(bound, key, lane, seen.items))
+    noise = jax.tree.map(
+        lambda drawn: drawn[:, 0], draw_noise(bound.wanted_noise, key, lane, seen.items)
+    )
     tie = generator.uniform(generator.words(key, 0, lane[0], seen.items)[1])
     choice, free = transition.choose(bound, seen, noise), transition.Stance(lane[0], lane[0] > 0)
     allocation, (arm, commit) = transition.allocate(choice, tie, items, free)
@@ -170,7 +233,14 @@ def _decide(bound: BoundPolicy, observed: Observed, state: PyTree, key: Array, i
 
 @jax.jit
 def _update(
-    bound: BoundPolicy, observed: Observed, state: PyTree, arm: Array, items: Array, paid: Array
+    bound: BoundPolicy,
+    observed: Observed,
+    more: More,
+    state: PyTree,
+    arm: Array,
+    items: Array,
+    paid: Array,
+    chance: Array,
 ) -> PyTree:
-    seen = observe(bound.problem, *observed, state)
-    return transition.update(bound, seen, Allocation(arm, items), paid)
+    seen = observe(bound.problem, *observed, state, more=more)
+    return transition.update(bound, seen, Allocation(arm, items), paid, chance)

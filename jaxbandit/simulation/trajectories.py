@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -13,17 +13,20 @@ from jaxtyping import Float, Int
 
 from jaxbandit.model.binding import BoundPolicy
 from jaxbandit.model.centring import offset
-from jaxbandit.model.regret import regret_of
 from jaxbandit.model.results import labelled
 from jaxbandit.numerics import generator
 from jaxbandit.numerics.compiling import outermost_jit
 from jaxbandit.numerics.precision import narrow
 from jaxbandit.simulation.block import LaneState
-from jaxbandit.simulation.inputs import PointInputs
+from jaxbandit.simulation.inputs import PointInputs, Scenario
 from jaxbandit.simulation.job import Job
+from jaxbandit.simulation.records import regret_so_far
 
 #: At 24 bytes a step, about half a gigabyte.
 LARGEST = 20_000_000
+
+#: A point, and the arguments of its `block`.
+_Given = tuple[PointInputs, BoundPolicy, Scenario, Any, Any]
 
 
 class _Paths(NamedTuple):
@@ -80,18 +83,18 @@ def _replay(job: Job, policy: int, point: int, paths: _Paths) -> None:
     gaps, centre = job.sweep.gaps(point), offset(bound, job.sweep.means(point))
     key = generator.key_of(job.request.seed)
     replications = np.arange(16 * math.ceil(count / 16), dtype=np.int32)
-    state = _begin(bound, points, key, replications)
+    given = points, bound, job.scenarios[policy], key, replications
+    state = _begin(given)
     length = _slice_length(replications)
     for start in range(0, len(sizes), length):
-        state, recorded = _compiled_slice(bound, points, key, replications, state, np.int32(start))
+        state, recorded = _compiled_slice(given, state, np.int32(start))
         items = sizes[start : start + length]
-        arm, reward = (np.asarray(array)[: len(items), :count].T for array in recorded)
-        # Each step is a one-armed problem of its own, with the gap of the arm played.
-        lost = regret_of(gaps[arm][..., None], items[:, None, None])[..., 0]
-        values = arm, items, reward + items * centre, lost
+        arm, reward, *regret = (np.asarray(array)[: len(items), :count].T for array in recorded)
+        values = arm, items, reward + items * centre, regret[0] if regret else gaps[arm] * items
         for whole, part in zip(paths, values, strict=True):
             whole[:, start : start + len(items)] = part
-    np.cumsum(paths.regret, axis=-1, out=paths.regret)
+    if not job.sweep.bandit.variation:
+        np.cumsum(paths.regret, axis=-1, out=paths.regret)
 
 
 def _slice_length(replications: Array | np.ndarray) -> int:
@@ -99,26 +102,25 @@ def _slice_length(replications: Array | np.ndarray) -> int:
 
 
 @jax.jit
-def _begin(bound: BoundPolicy, points: PointInputs, key: Array, replications: Array) -> LaneState:
-    return points.block(bound, key, replications).begin()
+def _begin(given: _Given) -> LaneState:
+    return PointInputs.block(*given).begin()
 
 
-def _slice(
-    bound: BoundPolicy,
-    points: PointInputs,
-    key: Array,
-    replications: Array,
-    state: LaneState,
-    start: Array,
-) -> tuple[LaneState, tuple[Array, Array]]:
-    block = points.block(bound, key, replications)
+def _slice(given: _Given, state: LaneState, start: Array) -> tuple[LaneState, list[Array]]:
+    """Each step's arm and reward; and the regret so far, if the means are not fixed."""
+    block = PointInputs.block(*given)
 
-    def step(state: LaneState, step: Array) -> tuple[LaneState, tuple[Array, Array]]:
-        after = block.advance(state, step, jnp.minimum(step + 1, bound.problem.schedule.steps))
+    def step(state: LaneState, step: Array) -> tuple[LaneState, list[Array]]:
+        steps = block.bound.problem.schedule.steps
+        after = block.advance(state, step, jnp.minimum(step + 1, steps))
         _, totals = block.read(jax.tree.map(jnp.subtract, after.ledger, state.ledger))
-        return after, (after.arm, totals.sum(axis=0))
+        recorded = [after.arm, totals.sum(axis=0)]
+        if block.course:
+            recorded.append(regret_so_far(block.course, after, block.read(after.ledger)[0]))
+        return after, recorded
 
-    return lax.scan(step, state, start + jnp.arange(_slice_length(replications), dtype=jnp.int32))
+    steps = start + jnp.arange(_slice_length(block.replications), dtype=jnp.int32)
+    return lax.scan(step, state, steps)
 
 
 _compiled_slice = outermost_jit(_slice)

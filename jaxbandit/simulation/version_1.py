@@ -9,8 +9,9 @@ import jax
 import numpy as np
 
 from jaxbandit.model import trees
-from jaxbandit.model.policy import is_built_in
+from jaxbandit.model.policy import Policy, is_built_in
 from jaxbandit.model.sweep import following
+from jaxbandit.policies import Thompson
 from jaxbandit.simulation.job import Job
 from jaxbandit.simulation.running_stats import RunningStats
 
@@ -18,15 +19,17 @@ from jaxbandit.simulation.running_stats import RunningStats
 def arguments_of(job: Job) -> dict[str, str]:
     """The digests that such a file would hold for this job."""
     sweep, request, points = job.sweep, job.request, np.arange(job.sweep.size)
+    bandit = sweep.bandit
     kept = (request.quantiles is not None) * sweep.size * len(sweep.policies) * request.most
     asked = {"most": request.most, "se": request.targets.get("regret"), "kept": kept}
     is_new = request.statistics or request.keep or request.targets.keys() - {"regret"}
     parts = {
         "policies": [
-            [type(policy).__name__, trees.fields(policy), sweep.values(index, points)]
+            [type(policy).__name__, _fields(policy), sweep.values(index, points)]
             for index, policy in enumerate(sweep.policies)
         ],
-        "arms": [sweep.bandit.family, sweep.bandit.means, sweep.bandit.sd],
+        "arms": [bandit.family, bandit.means, bandit.sd]
+        * (not bandit.variation and not bandit.delay),
         "horizon or batches": dataclasses.astuple(sweep.schedule),
         "times": job.times,
         "seeds": request.seed,
@@ -43,6 +46,13 @@ def arguments_of(job: Job) -> dict[str, str]:
         return "function" if callable(value) else repr(value)
 
     return {name: sha256(json.dumps(part, default=plain).encode()) for name, part in parts.items()}
+
+
+def _fields(policy: Policy) -> dict[str, Any]:
+    fields = trees.fields(policy)
+    if isinstance(policy, Thompson) and policy.prior is None:  # It had no such field.
+        del fields["prior"]
+    return fields
 
 
 def covers(job: Job) -> bool:

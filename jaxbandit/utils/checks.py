@@ -24,10 +24,11 @@ class Range:
     includes_low: bool = True
     includes_high: bool = True
 
-    def holds(self, values: np.ndarray) -> np.ndarray:
+    def holds(self, values: Any) -> Any:
+        """For each of a NumPy or a JAX array's values."""
         above = values >= self.low if self.includes_low else values > self.low
         below = values <= self.high if self.includes_high else values < self.high
-        return above & below & np.isfinite(values)
+        return above & below & (abs(values) < math.inf)
 
     def nearest(self, value: float) -> float:
         """The valid value nearest to this one, kept off the limits."""

@@ -1,0 +1,90 @@
+"""Rewards that are real numbers, added up as they come."""
+
+import abc
+import dataclasses
+from typing import Any, Self
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+from jaxtyping import Float
+
+from jaxbandit.bandits.luck import Luck
+from jaxbandit.bandits.rewards import Demand, Drawn, Ledger, Rewards, static
+from jaxbandit.numerics.precision import AnyArray, compensated_sum
+
+
+class Summed(Rewards):
+    """A family gives `one`, and `total` if it can draw a batch in one go.
+
+    A draw is the step's total, and then its sum of squares if that is wanted. The ledger holds the
+    counts, those sums, and what rounding has lost from each. A plain float32 total would stop
+    growing at 2^24 rewards, and a sum of deviations from the mean would part equal whole totals.
+    """
+
+    means: Float[AnyArray, "*points arms"]
+    single: bool = static()
+    squares: bool = static()
+
+    @classmethod
+    def of(cls, means: np.ndarray, demand: Demand, *others: Any) -> Self:
+        """`others` are a subclass's fields. Those that are arrays have a value for each arm."""
+        per_arm = (
+            np.broadcast_to(each, means.shape) if isinstance(each, np.ndarray) else each
+            for each in others
+        )
+        return cls(means, demand.single, demand.squares, *per_arm)
+
+    @abc.abstractmethod
+    def one(self, luck: Luck) -> Float[Array, " lanes"]:
+        """Draw one reward."""
+
+    def total(self, luck: Luck, items: Array) -> Float[Array, " lanes"] | None:
+        """Draw the total of one or more rewards; None if that takes a loop over them."""
+        return None
+
+    def at(self, means: AnyArray) -> Self:
+        return dataclasses.replace(self, means=means)
+
+    def draw(self, luck: Luck, items: Array) -> Drawn:
+        if self.single:
+            return self._powers(self.one(luck))
+        if not self.squares and (total := self.total(luck, jnp.maximum(items, 1))) is not None:
+            return (jnp.where(items > 0, total, 0),)
+
+        def add(item: Array, sums: list[Any]) -> list[Any]:
+            powers = self._powers(self.one(luck.from_item(luck.first_item + item)))
+            return [
+                compensated_sum(kept, lost, x) for (kept, lost), x in zip(sums, powers, strict=True)
+            ]
+
+        zeros = [(each, each) for each in self.nothing(len(luck.replications))]
+        return tuple(kept + lost for kept, lost in lax.fori_loop(0 * items, items, add, zeros))
+
+    def nothing(self, lanes: int) -> Drawn:
+        return self._powers(jnp.zeros(lanes, jnp.float32))
+
+    def empty(self, arms: int, lanes: int) -> Ledger:
+        sums = self._powers(jnp.zeros((arms, lanes), jnp.float32))
+        return jnp.zeros((arms, lanes), jnp.int32), *sums, *sums
+
+    def entry(self, items: Array, drawn: Drawn) -> tuple[Array, ...]:
+        return items, *drawn, *map(jnp.zeros_like, drawn)
+
+    def added(self, ledger: Ledger, entry: Ledger) -> Ledger:
+        kept, lost = zip(*map(compensated_sum, *self._sums(ledger), entry[1:]), strict=True)
+        return ledger[0] + entry[0], *kept, *lost
+
+    def read(self, ledger: Ledger) -> tuple[Array, Array]:
+        kept, lost = self._sums(ledger)
+        return ledger[0], kept[0] + lost[0]
+
+    def read_squares(self, ledger: Ledger) -> Array | None:
+        kept, lost = self._sums(ledger)
+        return kept[1] + lost[1] if self.squares else None
+
+    def _powers(self, reward: Array) -> tuple[Array, ...]:
+        return (reward, reward * reward) if self.squares else (reward,)
+
+    def _sums(self, ledger: Ledger) -> tuple[Ledger, Ledger]:
+        return ledger[1 : 2 + self.squares], ledger[2 + self.squares :]
