@@ -136,8 +136,8 @@ class Bandit:
         return Sampled.of_family(self, means, demand)
 
     @staticmethod
-    def told_sd(counts: Array, totals: Array, sd: Array) -> Array:
-        """Each arm's sd, as a policy is told it after these observations."""
+    def told_sd(totals: Array, outcomes: Array, sd: Array) -> Array:
+        """Each arm's sd, as a policy is told it after this many outcomes in all."""
         return sd
 
     @staticmethod
@@ -169,10 +169,8 @@ class Bandit:
         return values.reshape(len(self.points), -1, self.arms)
 
     @functools.cached_property
-    def mean_limits(self) -> tuple[float, float]:
-        """No mean lies outside these."""
-        if self.variation and self.variation.function:
-            return self.valid_means.low, self.valid_means.high
+    def extreme_means(self) -> tuple[float, float]:
+        """The least and the greatest of those."""
         return self.possible_means.min(), self.possible_means.max()
 
     @property
@@ -184,7 +182,7 @@ class Bandit:
         other = copy.copy(self)
         other._set_means(means)
         other.axes, other.variation = axes or other.axes, None
-        vars(other).pop("mean_limits", None)
+        vars(other).pop("extreme_means", None)
         if other.arms != self.arms:
             raise ValueError(f"{self!r} has {self.arms} arms, and the new means have {other.arms}")
         return other

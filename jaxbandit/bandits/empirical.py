@@ -44,7 +44,7 @@ class Empirical(Bandit):
         self.reward_range = values.min(), values.max() + (np.ptp(values) == 0)
         # A model of normal rewards lets their common level stay out of float32.
         level = self.means.max() * self.normal
-        self._own_means, self._lengths = self.means - level, np.array(list(map(len, arms)))
+        self._own_means, self.lengths = self.means - level, np.array(list(map(len, arms)))
         self.pool = (values - level).astype(np.float32)
 
     @property
@@ -52,8 +52,8 @@ class Empirical(Bandit):
         return Gaussian if self.normal else type(self)
 
     def rewards(self, means: np.ndarray, demand: Demand) -> Rewards:
-        starts = self._lengths.cumsum() - self._lengths
-        return _Resampled.of(means, demand, self._own_means, starts, self._lengths)
+        starts = self.lengths.cumsum() - self.lengths
+        return _Resampled.of(means, demand, self._own_means, starts, self.lengths)
 
     @staticmethod
     def variance(mean: Array, sd: Array) -> Array:
@@ -72,7 +72,7 @@ class Empirical(Bandit):
         raise ValueError("Empirical needs its samples first: write Empirical(samples).prior(...)")
 
     def __repr__(self) -> str:
-        return f"Empirical(<{' + '.join(map(str, self._lengths))} values>){self._variation_shown()}"
+        return f"Empirical(<{' + '.join(map(str, self.lengths))} values>){self._variation_shown()}"
 
 
 class _Resampled(Summed):
@@ -81,6 +81,8 @@ class _Resampled(Summed):
     own_mean: Float[AnyArray, "*points arms"]
     start: Int[AnyArray, "*points arms"]
     length: Int[AnyArray, "*points arms"]
+
+    _error_growth = 1.5
 
     def one(self, luck: Luck) -> Array:
         assert luck.pool is not None

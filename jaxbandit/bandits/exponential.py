@@ -21,8 +21,8 @@ _NEWTON_STEPS = 2
 class Exponential(Bandit):
     """Arms with exponential rewards of these `means`, which are one over the rates.
 
-    Policies are told the sd at the largest sample mean, since the true sd would give the means
-    away.
+    Policies are told the sd at the mean of all rewards so far, since the true sd would give the
+    means away.
     """
 
     family = "exponential"
@@ -38,12 +38,8 @@ class Exponential(Bandit):
         return _Waits.of(means, demand)
 
     @staticmethod
-    def told_sd(counts: Array, totals: Array, sd: Array) -> Array:
-        return jnp.full_like(sd, (totals / jnp.maximum(counts, 1)).max() + TINY)
-
-    @staticmethod
-    def pooled_variances(counts: Array, totals: Array, sd: Array) -> Array:
-        return jnp.full_like(sd, (totals.sum() / counts.sum()) ** 2)
+    def told_sd(totals: Array, outcomes: Array, sd: Array) -> Array:
+        return jnp.full_like(sd, totals.sum() / jnp.maximum(outcomes, 1) + TINY)
 
     @staticmethod
     def variance(mean: Array, sd: AnyArray) -> Array:

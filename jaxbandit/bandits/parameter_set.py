@@ -48,6 +48,10 @@ class ParameterSet:
         return self.example.arms
 
     @property
+    def delay(self) -> int:
+        return self.example.delay
+
+    @property
     def sd(self) -> Float[np.ndarray, " arms"]:
         return self.example.sd
 

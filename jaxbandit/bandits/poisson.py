@@ -21,8 +21,8 @@ _NEWTON_STEPS = 2
 class Poisson(Bandit):
     """Arms that pay Poisson counts with these `means`.
 
-    Policies are told the sd at the largest sample mean, since the true sd would give the means
-    away.
+    Policies are told the sd at the mean of all rewards so far, since the true sd would give the
+    means away.
     """
 
     family = "poisson"
@@ -37,19 +37,17 @@ class Poisson(Bandit):
 
     def rewards(self, means: np.ndarray, demand: Demand) -> Rewards:
         # Each way of drawing is left out if no mean can need it.
-        low, high = self.mean_limits
+        low, high = (
+            (0, np.inf) if self.variation and self.variation.function else self.extreme_means
+        )
         is_one_item = demand.single or demand.squares
         small, large = low < samplers.SMALL_POISSON, high >= samplers.SMALL_POISSON
         return _Counts.of(means, demand, bool(small), bool(large or not is_one_item))
 
     @staticmethod
-    def told_sd(counts: Array, totals: Array, sd: Array) -> Array:
+    def told_sd(totals: Array, outcomes: Array, sd: Array) -> Array:
         # With half an event added, it is never zero.
-        return jnp.full_like(sd, jnp.sqrt(((totals + 0.5) / jnp.maximum(counts, 1)).max()))
-
-    @staticmethod
-    def pooled_variances(counts: Array, totals: Array, sd: Array) -> Array:
-        return jnp.full_like(sd, (totals.sum() + 0.5) / counts.sum())
+        return jnp.full_like(sd, jnp.sqrt((totals.sum() + 0.5) / jnp.maximum(outcomes, 1)))
 
     @staticmethod
     def variance(mean: Array, sd: AnyArray) -> Array:

@@ -6,6 +6,7 @@ cheap enough to repeat for every arm.
 
 import abc
 import dataclasses
+import math
 from typing import Any, NamedTuple, Self, dataclass_transform
 
 import jax
@@ -30,12 +31,14 @@ class Demand(NamedTuple):
         squares: The policy reads sums of squares.
         drifts: The means change with time. Then only `draw` may depend on them, and the draws for
             the parts of a batch must add up.
+        size: The largest mean, over the least sd.
     """
 
     horizon: int
     single: bool
     squares: bool = False
     drifts: bool = False
+    size: float = math.inf
 
 
 def static() -> Any:

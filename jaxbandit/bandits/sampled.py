@@ -28,6 +28,8 @@ class Sampled(Summed):
     batch_sampler: Digested | None = static()
     binary: bool = static()
 
+    _error_growth = 1.5
+
     @classmethod
     def of_family(cls, bandit: "Bandit", means: np.ndarray, demand: Demand) -> "Sampled":
         name = type(bandit).__name__

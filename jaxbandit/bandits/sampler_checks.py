@@ -21,7 +21,7 @@ _ERRORS, _SHARE = 8, 0.05
 
 def check_sampler(bandit: Bandit) -> None:
     """At the least and the greatest of its means."""
-    means = np.array([bandit.possible_means.min(), bandit.possible_means.max()])
+    means = np.array(bandit.extreme_means)
     rewards, name = bandit.rewards(bandit.points[0], Demand(1, single=True)), type(bandit).__name__
     if not isinstance(rewards, Sampled):
         return

@@ -2,7 +2,7 @@
 
 import abc
 import dataclasses
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import jax.numpy as jnp
 import numpy as np
@@ -11,20 +11,30 @@ from jaxtyping import Float
 
 from jaxbandit.bandits.luck import Luck
 from jaxbandit.bandits.rewards import Demand, Drawn, Ledger, Rewards, static
+from jaxbandit.numerics.fusion import together
 from jaxbandit.numerics.precision import AnyArray, compensated_sum
+
+# Below this, rounding stays under 1% of a standard error.
+_SAFE_GROWTH = 2**18
 
 
 class Summed(Rewards):
     """A family gives `one`, and `total` if it can draw a batch in one go.
 
     A draw is the step's total, and then its sum of squares if that is wanted. The ledger holds the
-    counts, those sums, and what rounding has lost from each. A plain float32 total would stop
-    growing at 2^24 rewards, and a sum of deviations from the mean would part equal whole totals.
+    counts and those sums. Over a long horizon it also holds what rounding has lost from each: a
+    float32 total would stop growing at 2^24 rewards, and a sum of deviations from the mean would
+    part equal totals of whole rewards.
     """
 
     means: Float[AnyArray, "*points arms"]
     single: bool = static()
     squares: bool = static()
+    compensates: bool = static()
+
+    #: A total's rounding, in standard errors, grows as this power of the horizon. Rewards that take
+    #: few values may all be rounded the same way; the errors of others cancel.
+    _error_growth: ClassVar[float] = 1
 
     @classmethod
     def of(cls, means: np.ndarray, demand: Demand, *others: Any) -> Self:
@@ -33,7 +43,8 @@ class Summed(Rewards):
             np.broadcast_to(each, means.shape) if isinstance(each, np.ndarray) else each
             for each in others
         )
-        return cls(means, demand.single, demand.squares, *per_arm)
+        is_safe = demand.horizon**cls._error_growth * max(demand.size, 1) < _SAFE_GROWTH
+        return cls(means, demand.single, demand.squares, not is_safe, *per_arm)
 
     @abc.abstractmethod
     def one(self, luck: Luck) -> Float[Array, " lanes"]:
@@ -66,25 +77,30 @@ class Summed(Rewards):
 
     def empty(self, arms: int, lanes: int) -> Ledger:
         sums = self._powers(jnp.zeros((arms, lanes), jnp.float32))
-        return jnp.zeros((arms, lanes), jnp.int32), *sums, *sums
+        return jnp.zeros((arms, lanes), jnp.int32), *sums, *sums * self.compensates
 
     def entry(self, items: Array, drawn: Drawn) -> tuple[Array, ...]:
-        return items, *drawn, *map(jnp.zeros_like, drawn)
+        return items, *drawn, *map(jnp.zeros_like, drawn * self.compensates)
 
     def added(self, ledger: Ledger, entry: Ledger) -> Ledger:
-        kept, lost = zip(*map(compensated_sum, *self._sums(ledger), entry[1:]), strict=True)
+        if not self.compensates:
+            return super().added(ledger, entry)
+        pairs = map(compensated_sum, *self._kept_and_lost(ledger), entry[1:])
+        kept, lost = zip(*(together(*pair) for pair in pairs), strict=True)
         return ledger[0] + entry[0], *kept, *lost
 
     def read(self, ledger: Ledger) -> tuple[Array, Array]:
-        kept, lost = self._sums(ledger)
-        return ledger[0], kept[0] + lost[0]
+        return ledger[0], self._sum(ledger, 0)
 
     def read_squares(self, ledger: Ledger) -> Array | None:
-        kept, lost = self._sums(ledger)
-        return kept[1] + lost[1] if self.squares else None
+        return self._sum(ledger, 1) if self.squares else None
+
+    def _sum(self, ledger: Ledger, index: int) -> Array:
+        kept, lost = self._kept_and_lost(ledger)
+        return kept[index] + lost[index] if lost else kept[index]
 
     def _powers(self, reward: Array) -> tuple[Array, ...]:
         return (reward, reward * reward) if self.squares else (reward,)
 
-    def _sums(self, ledger: Ledger) -> tuple[Ledger, Ledger]:
+    def _kept_and_lost(self, ledger: Ledger) -> tuple[Ledger, Ledger]:
         return ledger[1 : 2 + self.squares], ledger[2 + self.squares :]

@@ -1,6 +1,7 @@
 """`jaxbandit compare`."""
 
 import dataclasses
+import math
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -8,18 +9,22 @@ from typer import Option
 
 import jaxbandit as jb
 from jaxbandit.cli import options, output, problem
+from jaxbandit.cli.goal import Goal
 from jaxbandit.cli.joining import join_cluster
+from jaxbandit.cli.numerals import numbers
 from jaxbandit.cli.output import figure
-from jaxbandit.cli.setting import Setting, check_one_goal
+from jaxbandit.cli.setting import Setting
 
 
 def compare(
     policy: Annotated[
         list[str] | None, options.policies_option("Repeat it for each policy.")
     ] = None,
-    means: Annotated[
-        str | None, Option(help="Compare at these means, as 0.5,0.45,0.3, not in the worst case.")
-    ] = None,
+    means: options.Means = None,
+    prior: options.Prior = None,
+    over_time: options.OverTime = None,
+    samples: options.Samples = None,
+    decimal: options.Decimal = None,
     family: options.Family = None,
     sd: options.Sd = None,
     low: options.Low = None,
@@ -28,9 +33,16 @@ def compare(
     arms: options.Arms = None,
     horizon: options.Horizon = None,
     batch_size: options.BatchSize = None,
+    delay: options.Delay = None,
     method: options.Method = "auto",
     replications: options.Replications = None,
     seed: options.Seed = 0,
+    quantiles: Annotated[
+        str | None, Option(help="Draw the band between these quantiles of regret, as 0.1,0.9.")
+    ] = None,
+    bound: Annotated[
+        bool, Option("--bound", help="Draw Lai and Robbins's asymptotic lower bound.")
+    ] = False,
     target_se: options.TargetSe = None,
     checkpoint: options.Checkpoint = None,
     trust_checkpoint: options.TrustCheckpoint = False,
@@ -40,38 +52,55 @@ def compare(
     out: options.Folder = None,
     json: options.Json = False,
 ) -> None:
-    """Several policies, in the worst case or at given means.
+    """Several policies, in the worst case or on one bandit.
 
     By default it compares UCB, KLUCB and Thompson. It prints a table and draws their curves.
     A figure with no +- is exact.
     """
+    import numpy as np
+
     from jaxbandit.cli.specs import read_policy
     from jaxbandit.model.sweep import Sweep
     from jaxbandit.risk.evaluate import with_exact_ends
     from jaxbandit.simulation.request import Request
 
-    setting, policies = Setting(family, sd, low, high, max_gap, arms, horizon, batch_size), {}
-    check_one_goal(setting, means)
-    if means is None and (target_se is not None or checkpoint):
-        raise ValueError("--target-se and --checkpoint need --means")
+    setting, policies = (
+        Setting(family, sd, low, high, max_gap, arms, horizon, batch_size, delay),
+        {},
+    )
+    goal = Goal(means, prior, over_time, samples, decimal)
+    goal.check(setting)
+    if not goal.options and (target_se is not None or checkpoint or quantiles or bound):
+        raise ValueError(
+            "--target-se, --checkpoint, --quantiles and --bound need --means, --prior, "
+            "--over-time or --samples"
+        )
     reports = join_cluster(coordinator, processes, process_id)
     for spec in policy or ["UCB", "KLUCB", "Thompson"]:
         policies[spec], saved = read_policy(spec)
         setting = setting.over(saved)
     folder = output.results_folder(out, "compare") if reports else None
-    arms_read = setting.parameter_set() if means is None else setting.bandit(means)
+    arms_read = goal.arms(setting)
     shared: dict[str, Any] = {"replications": replications, "seed": seed}
+    bounds = {}
     if isinstance(arms_read, jb.ParameterSet):
         result = jb.risk_curve(policies, arms_read, method=method, **shared, **setting.schedule)
     else:
         sweep = Sweep(policies, arms_read, jb.Schedule.of(**setting.schedule))
         shared |= {"target_se": target_se, "checkpoint": checkpoint, "times": 100}
         shared["trust_checkpoint"] = trust_checkpoint
+        shared["quantiles"] = quantiles and numbers("--quantiles", quantiles)
+        if bound:  # Worked out first, so that a family with no such bound wastes no work.
+            constant = jb.bounds.lai_robbins(arms_read, math.e)
+            bounds["Lai and Robbins's bound"] = lambda items: constant * np.log(items)
         result = with_exact_ends(sweep, method, Request.checked(sweep.schedule.horizon, shared))
     if folder:
         output.draw_offscreen()
         read = problem.as_run(policies, arms_read, **setting.schedule)
-        (_report_worst_cases if means is None else _report_at_means)(result, read, folder, json)
+        if goal.options:
+            _report_at_means(result, read, bounds, folder, json)
+        else:
+            _report_worst_cases(result, read, folder, json)
 
 
 def _report_worst_cases(result: Any, read: dict[str, Any], folder: Path, json: bool) -> None:
@@ -97,19 +126,25 @@ def _report_worst_cases(result: Any, read: dict[str, Any], folder: Path, json: b
     print(f"Wrote {', '.join(written)}")
 
 
-def _report_at_means(result: Any, read: dict[str, Any], folder: Path, json: bool) -> None:
-    axes = jb.plot.curves(result, x="time")
+def _report_at_means(
+    result: Any, read: dict[str, Any], bounds: dict[str, Any], folder: Path, json: bool
+) -> None:
+    axes = jb.plot.curves(result, x="time", bound=bounds)
     axes.set(xlim=(0, None), ylim=(0, None))
     written, rows = output.write_result(result, axes, folder, "compare"), _ranking(result)
     if json:
         output.print_json({"results": rows, **read, "files": written})
         return
-    table = [("Policy", "Regret", "Above the best", "Ends on a best arm")]
+    levels = [name for name in rows[0] if name.startswith("regret_quantile_")]
+    titles = [f"{float(name.rpartition('_')[2]) * 100:g}% quantile" for name in levels]
+    table = [("Policy", "Regret", "Above the best", "Ends on a best arm", *titles)]
     for row in rows:
         regret = figure(row["regret"], row["regret_se"])
         above = figure(row["difference"], row["difference_se"], 3) if row["difference"] else ""
         chance = figure(100 * row["p_best"], 100 * row["p_best_se"], digits=3)
-        table.append((row["policy"], regret, above, f"{chance}%"))
+        table.append(
+            (row["policy"], regret, above, f"{chance}%", *(figure(row[n]) for n in levels))
+        )
     print(problem.in_words(read))
     output.print_table(table)
     simulated = "The curves" if all(row["method"] == "exact" for row in rows) else "Figures with +-"
@@ -120,7 +155,7 @@ def _report_at_means(result: Any, read: dict[str, Any], folder: Path, json: bool
 def _ranking(result: Any) -> list[dict[str, Any]]:
     """One row for each policy and swept value, the best first; differences are paired."""
     best = result.regret.argmin("policy").drop_vars("means", errors="ignore")
-    table = result.drop_dims(["arm", "time"]).isel(versus=best).drop_vars("versus").to_dataframe()
+    table = output.flattened(result, "time").isel(versus=best).drop_vars("versus").to_dataframe()
     swept = [name for name in table.index.names if name != "policy"]
     rows = table.reset_index().sort_values("regret").to_dict("records")
     for row in rows:

@@ -38,8 +38,25 @@ _POLICY_HELP = "A name, as UCB or 'UCB(c=1)'; a class in a file, as mine.py:Mine
 
 PolicySpec = Annotated[str, Option(help=_POLICY_HELP)]
 Family = Annotated[
-    str | None, Option(help="bernoulli (the default), gaussian, or another family's name.")
+    str | None,
+    Option(help="bernoulli (the default), gaussian, poisson, exponential or FILE.py:CLASS."),
 ]
+Means = Annotated[
+    str | None, Option(help="These means in place of the worst case: 0.5,0.45,0.3 or a CSV file.")
+]
+Prior = Annotated[
+    str | None,
+    Option(
+        help="New means for each replication: a CSV file of instances; FILE.py:FUNCTION; or for "
+        "each of --arms, uniform(low,high), normal(mean,sd), beta(a,b) or gamma(shape,rate)."
+    ),
+]
+OverTime = Annotated[
+    str | None, Option(help="Means in equal periods: '0.6,0.4; 0.4,0.6' or a CSV file.")
+]
+Samples = Annotated[str | None, Option(help="Resample each arm's rewards from this CSV file.")]
+Decimal = Annotated[str | None, Option(help="The decimal mark of the files, if it is ambiguous.")]
+Delay = Annotated[int | None, count_option("The items that start before an outcome shows.")]
 Sd = Annotated[
     str | None, Option(help="For a family that takes one: a number, or one per arm. Default 1.")
 ]
@@ -61,7 +78,8 @@ TargetSe = Annotated[
     float | None, number_option("Replicate until every standard error is under this.")
 ]
 Checkpoint = Annotated[
-    Path | None, Option(help="Keep progress in this file, and resume. In compare, needs --means.")
+    Path | None,
+    Option(help="Keep progress in this file, and resume. Not for a worst case in compare."),
 ]
 TrustCheckpoint = Annotated[
     bool, Option("--trust-checkpoint", help="Resume even if your policy's code cannot be verified.")

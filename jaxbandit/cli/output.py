@@ -75,10 +75,20 @@ def write_result(result: Any, axes: Any, folder: Path, name: str) -> list[str]:
     return list(map(str, paths))
 
 
+def flattened(result: Any, *dropped: str) -> Any:
+    """With a variable for each quantile of regret, and nothing along the arms or `dropped`."""
+    levels = result["quantile"].values if "quantile" in result.dims else []
+    each = {
+        f"regret_quantile_{at:g}": result.regret_quantile.sel(quantile=at, drop=True)
+        for at in levels
+    }
+    return result.drop_dims(["arm", "quantile", *dropped], errors="ignore").assign(each)
+
+
 def _one_row_per_point(result: Any) -> Any:
     import pandas as pd
 
-    flat = result.drop_dims(["arm", "time", "versus"], errors="ignore")
+    flat = flattened(result, "time", "versus")
     parts = [flat.to_dataframe(result.regret.dims).reset_index()]
     per_arm = {"pulls": result.pulls}
     if "gap" in result.dims:  # A gap alone does not say where the means lie.

@@ -14,9 +14,20 @@ def as_read(arms: Any, horizon: int, batch_size: Any) -> dict[str, Any]:
     if isinstance(arms, jb.ParameterSet):
         problem |= {"low": arms.low, "high": arms.high, "max_gap": arms.max_gap}
     else:
-        problem["means"] = arms.means.tolist()
+        problem |= _means(arms)
+    if delay := arms.delay:
+        problem["delay"] = delay
     sizes = batch_size.tolist() if hasattr(batch_size, "tolist") else batch_size
     return problem | {"horizon": horizon, "batch_size": sizes}
+
+
+def _means(bandit: Any) -> dict[str, Any]:
+    read = {"samples": bandit.lengths.tolist()} if isinstance(bandit, jb.Empirical) else {}
+    if bandit.periods > 1:
+        read["periods"] = bandit.periods
+    if bandit.variation and bandit.variation.is_prior:
+        return read | {"prior": bandit.variation.source}
+    return read | {"means": bandit.means.tolist()}
 
 
 def as_run(policies: Any, arms: Any, horizon: int, batch_size: Any) -> dict[str, Any]:
@@ -36,8 +47,15 @@ def in_words(problem: dict[str, Any]) -> str:
     parts = [f"{problem['arms']} {problem['family'].title()} arms"]
     if sd := problem.get("sd"):
         parts[0] += f" with sd {listed(sd if len(set(sd)) > 1 else sd[:1], 'g')}"
-    if "means" in problem:
-        parts.append(f"means {listed(problem['means'], '.12g')}")
+    if "samples" in problem:
+        parts[0] += f" from samples of {listed(problem['samples'], 'd')}"
+    periods = f" over {problem['periods']:,} periods" if "periods" in problem else ""
+    if "prior" in problem:
+        parts.append(f"means{periods} drawn from {problem['prior']}")
+    elif periods:
+        parts.append(f"means{periods} that average {listed(problem['means'])}")
+    elif "means" in problem:
+        parts.append(f"means {listed(problem['means'], '.4g' if 'samples' in problem else '.12g')}")
     else:
         bounds = "" if problem["low"] is None else " from {low:g} to {high:g},".format(**problem)
         parts.append(f"means{bounds} at most {problem['max_gap']:g} apart")
@@ -50,4 +68,7 @@ def in_words(problem: dict[str, Any]) -> str:
             steps = f"in {len(sizes)} batches of {listed(sizes, 'd')}"
         case _:
             steps = f"in batches of {sizes:,}"
-    return "; ".join([*parts, f"{problem['horizon']:,} items {steps}"])
+    parts.append(f"{problem['horizon']:,} items {steps}")
+    if "delay" in problem:
+        parts.append(f"outcomes delayed by {problem['delay']:,} items")
+    return "; ".join(parts)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import jaxbandit as jb
 from jaxbandit.cli.numerals import check_one_reading, numbers, plain_number
+from jaxbandit.cli.user_files import defined_in
 
 if TYPE_CHECKING:
     from jaxbandit.bandits import Bandit, ParameterSet
@@ -25,6 +26,7 @@ class Setting:
     arms: int | None = None
     horizon: float | None = None
     batch_size: str | None = None
+    delay: int | None = None
 
     def __post_init__(self) -> None:
         check_one_reading("--sd", self.sd or "")
@@ -40,7 +42,9 @@ class Setting:
     def over(self, saved: dict[str, Any]) -> "Setting":
         """These options, with a saved policy's in place of those not given."""
         if self.family and _family(self.family) != _family(saved.get("family")):
-            saved = {name: saved[name] for name in ("horizon", "batch_size") if name in saved}
+            saved = {
+                name: saved[name] for name in ("horizon", "batch_size", "delay") if name in saved
+            }
         # What was saved was read as a list, and is not to be questioned again.
         lists: dict[str, Any] = {
             name: re.sub(", *", ", ", str(saved[name]).strip("[]"))
@@ -53,9 +57,20 @@ class Setting:
         """The family's class. A user's own is known once the file with their policy is loaded."""
         from jaxbandit.bandits import families
 
+        own = (
+            defined_in("--family", self.family)
+            if ".py:" in (self.family or "") and self.family
+            else None
+        )
         by_name = {each.family: each for each in families()}
-        if not (chosen := by_name.get(_family(self.family))):
-            raise ValueError(f"--family must be {' or '.join(by_name)}, got {self.family!r}")
+        chosen = by_name.get(getattr(own, "family", _family(self.family)))
+        if chosen is jb.Empirical:
+            raise ValueError(f"--family {self.family} needs its rewards; give them with --samples")
+        if not chosen:
+            raise ValueError(
+                f"--family must be {' or '.join(by_name)}, or a Bandit as FILE.py:CLASS; "
+                f"got {self.family!r}"
+            )
         if not chosen.takes_sd and self.sd is not None:
             others = " or ".join(name for name, each in by_name.items() if each.takes_sd)
             raise ValueError(f"--sd {self.sd} needs --family {others}")
@@ -79,21 +94,13 @@ class Setting:
 
     def parameter_set(self) -> "ParameterSet":
         gap: dict[str, Any] = {"max_gap": 1.0} if self.distribution.shiftable else {}
-        return self.distribution.within(**gap | self.limits, **self._scale)
-
-    def bandit(self, means: str) -> "Bandit":
-        return self.distribution(numbers("--means", means), **self._scale)
+        over = self.distribution.within(**gap | self.limits, **self.scale)
+        return jb.Delayed(over, self.delay or 0)
 
     @property
-    def _scale(self) -> dict[str, Any]:
+    def scale(self) -> dict[str, Any]:
         return {} if self.sd is None else {"sd": numbers("--sd", self.sd)}
 
 
 def _family(name: str | None) -> str:
     return (name or jb.Bernoulli.family).lower()
-
-
-def check_one_goal(setting: Setting, means: str | None) -> None:
-    if means is not None and setting.limits:
-        option = next(iter(setting.limits)).replace("_", "-")
-        raise ValueError(f"--{option} describes a worst case, so it does not go with --means")

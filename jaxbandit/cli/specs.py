@@ -1,13 +1,12 @@
 """Policies as typed: `UCB`, `NoMR(eta=within_gap(0.5))`, `mine.py:Mine(c=2)`, or a file."""
 
 import ast
-import importlib.util
 import re
-import sys
 from pathlib import Path
 from typing import Any
 
 from jaxbandit import known, storage
+from jaxbandit.cli.user_files import names_in
 from jaxbandit.model.policy import Policy
 
 
@@ -30,16 +29,9 @@ def read_policy(spec: str) -> tuple[Policy, dict[str, Any]]:
 
 
 def _classes_in(path: Path) -> dict[str, type[Policy]]:
-    name = f"jaxbandit_user_{path.stem}"
-    found = importlib.util.spec_from_file_location(name, path)
-    assert found
-    assert found.loader
-    module = sys.modules[name] = importlib.util.module_from_spec(found)
-    sys.path.append(str(path.resolve().parent))  # So that the file can import its neighbours.
-    found.loader.exec_module(module)
     return {
         name: value
-        for name, value in vars(module).items()
+        for name, value in names_in(path).items()
         if isinstance(value, type) and issubclass(value, Policy) and value is not Policy
     }
 

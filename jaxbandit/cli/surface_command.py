@@ -22,6 +22,7 @@ def surface(
     arms: options.Arms = None,
     horizon: options.Horizon = None,
     batch_size: options.BatchSize = None,
+    delay: options.Delay = None,
     points: Annotated[
         int | None, Option(help="Means per axis: 201, or up to 101 by simulation.")
     ] = None,
@@ -48,7 +49,7 @@ def surface(
         raise ValueError("surface takes one --policy; `jaxbandit compare` takes several")
     reports = join_cluster(coordinator, processes, process_id)
     rule, saved = read_policy(spec)
-    setting = Setting(family, sd, low, high, max_gap, arms, horizon, batch_size).over(saved)
+    setting = Setting(family, sd, low, high, max_gap, arms, horizon, batch_size, delay).over(saved)
     over, schedule = setting.parameter_set(), setting.schedule
     folder = output.results_folder(out, "surface") if reports else None
     shared: dict[str, Any] = {"method": method, "seed": seed, **schedule}

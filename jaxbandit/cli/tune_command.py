@@ -6,16 +6,19 @@ from typer import Option
 
 import jaxbandit as jb
 from jaxbandit.cli import options, output, problem
+from jaxbandit.cli.goal import Goal
 from jaxbandit.cli.output import figure
-from jaxbandit.cli.setting import Setting, check_one_goal
+from jaxbandit.cli.setting import Setting
 
 
 def tune(
     policy: options.PolicySpec = "Threshold",
     params: Annotated[str | None, Option(help="The parameters to tune, as alpha,split.")] = None,
-    means: Annotated[
-        str | None, Option(help="Minimise regret at these means, not the worst case.")
-    ] = None,
+    means: options.Means = None,
+    prior: options.Prior = None,
+    over_time: options.OverTime = None,
+    samples: options.Samples = None,
+    decimal: options.Decimal = None,
     family: options.Family = None,
     sd: options.Sd = None,
     low: options.Low = None,
@@ -24,6 +27,7 @@ def tune(
     arms: options.Arms = None,
     horizon: options.Horizon = None,
     batch_size: options.BatchSize = None,
+    delay: options.Delay = None,
     method: options.Method = "auto",
     replications: options.Replications = None,
     seed: options.Seed = 0,
@@ -36,12 +40,13 @@ def tune(
     from jaxbandit.storage import check_can_save
 
     start, saved = read_policy(policy)
-    setting = Setting(family, sd, low, high, max_gap, arms, horizon, batch_size)
-    check_one_goal(setting, means)
+    setting = Setting(family, sd, low, high, max_gap, arms, horizon, batch_size, delay)
+    goal = Goal(means, prior, over_time, samples, decimal)
+    goal.check(setting)
     setting = setting.over(saved)
     if out:
         check_can_save(out, start)  # Before the work rather than after it.
-    over = setting.parameter_set() if means is None else setting.bandit(means)
+    over = goal.arms(setting)
     tuned = jb.tune(
         start,
         over,
@@ -73,10 +78,10 @@ def tune(
         if tuned.policy is not start
         else f"Nothing beat {start}"
     )
-    goal = "Worst-case regret" if means is None else "Regret"
+    measure = "Regret" if goal.options else "Worst-case regret"
     regret = figure(tuned.regret, tuned.regret_se)
     scaled = figure(tuned.scaled_regret, tuned.scaled_regret_se)
-    print(f"{goal} {regret}, scaled {scaled} ({tuned.method})")
+    print(f"{measure} {regret}, scaled {scaled} ({tuned.method})")
     if out:
         source, _, _ = policy.partition(".py:")
         print(f"Wrote {out}; use it as --policy {f'{source}.py:' * (source != policy)}{out}")

@@ -18,8 +18,17 @@ def offset(
     It is the best mean, if neither the policy nor the rewards' noise depends on it.
     """
     best = means.max(axis=-1, keepdims=True)
-    is_hidden = bound.problem.distribution.shiftable and bound.policy.shift_invariant
-    return np.where(is_hidden & (np.abs(best) >= unless_below), best, 0)
+    return np.where(_is_centred(bound) & (np.abs(best) >= unless_below), best, 0)
+
+
+def largest_mean(bound: BoundPolicy, bandit: Bandit) -> float:
+    """No mean is further than this from zero, once its offset is taken off."""
+    low, high = bandit.extreme_means
+    return high - low if _is_centred(bound) else max(-low, high)
+
+
+def _is_centred(bound: BoundPolicy) -> bool:
+    return bound.problem.distribution.shiftable and bound.policy.shift_invariant
 
 
 def check_resolution(bound: BoundPolicy, bandit: Bandit) -> None:

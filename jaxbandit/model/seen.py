@@ -95,7 +95,7 @@ class Seen:
     @property
     def sd(self) -> Float[Array, " arms"]:
         """The scale of each arm's rewards, as far as the family lets a policy know it."""
-        return self.distribution.told_sd(self.counts, self.totals, jnp.asarray(self.problem.sd))
+        return self.distribution.told_sd(self.totals, self.outcomes, jnp.asarray(self.problem.sd))
 
     @property
     def horizon(self) -> Float[Array, ""]:
@@ -141,7 +141,7 @@ class Seen:
             raise ValueError("a policy that reads seen.recent must define recent_items")
         counts, totals = self.more.recent
         return dataclasses.replace(
-            self, counts=counts, totals=totals, more=More(None, self.more.pending)
+            self, counts=counts, totals=totals, more=More(None, self.pending)
         )
 
     @property

@@ -12,7 +12,7 @@ from jaxtyping import Bool, Float, Int, Shaped, UInt32
 from jaxbandit.bandits import Bandit
 from jaxbandit.bandits.rewards import Demand, Rewards
 from jaxbandit.model.binding import BoundPolicy
-from jaxbandit.model.centring import offset
+from jaxbandit.model.centring import largest_mean, offset
 from jaxbandit.model.parameters import unchecked_replace
 from jaxbandit.model.policy import Policy, defines
 from jaxbandit.model.regret import gaps_of
@@ -58,7 +58,10 @@ class PointInputs(NamedTuple):
         cls, bound: BoundPolicy, bandit: Bandit, places: np.ndarray, values: dict[str, Any]
     ) -> "PointInputs":
         schedule, means = bound.problem.schedule, bandit.points[places]
-        demand = Demand(schedule.horizon, schedule.single, bound.keeps_squares, bandit.periods > 1)
+        size = largest_mean(bound, bandit) / bandit.sd.min()
+        demand = Demand(
+            schedule.horizon, schedule.single, bound.keeps_squares, bandit.periods > 1, size
+        )
         hidden, gaps = offset(bound, means), gaps_of(means)
         rewards = bandit.rewards(means - hidden, demand)
         course = (

@@ -4,7 +4,7 @@ import contextlib
 import csv
 import itertools
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -34,12 +34,7 @@ def read_table(
 
     Column `reals` may hold millions of different numbers, so pandas parses it where it can.
     """
-    if (size := Path(path).stat().st_size) > LARGEST_FILE:
-        raise ValueError(
-            f"{path} has {size:,} bytes, and the limit is {LARGEST_FILE:,}; "
-            "sum it to one row per stage and arm"
-        )
-    try:
+    with reporting_faults(path):
         skipped, separator, names = _header(path, keys)
         positions = {plain(name): position for position, name in enumerate(names)}
         as_text = {positions[plain(name)] for name in texts if plain(name) in positions}
@@ -66,11 +61,30 @@ def read_table(
             frame = _read_reals(
                 read, as_text, positions.get(plain(reals)) if reals else None, separator, decimal
             )
+    return Table(frame, names, str(path), separator, decimal)
+
+
+@contextlib.contextmanager
+def reporting_faults(path: PathLike) -> Iterator[None]:
+    """Around the reading of a file."""
+    if (size := Path(path).stat().st_size) > LARGEST_FILE:
+        raise ValueError(
+            f"{path} has {size:,} bytes, and the limit is {LARGEST_FILE:,}; "
+            "sum it up, or use a part of it"
+        )
+    try:
+        yield
     except UnicodeDecodeError:
         raise ValueError(f"{path} is not UTF-8 text; save it as CSV UTF-8") from None
+    except pd.errors.ParserWarning:
+        raise ValueError(f"{path} has rows with more cells than its first") from None
     except (pd.errors.ParserError, csv.Error) as error:
         raise ValueError(f"{path}: {str(error).rpartition('error: ')[2].strip()}") from None
-    return Table(frame, names, str(path), separator, decimal)
+
+
+def first_lines(path: PathLike) -> list[str]:
+    with Path(path).open(encoding="utf-8-sig", newline="") as file:
+        return list(itertools.islice(file, _HEADER_WITHIN))
 
 
 def _read_reals(
@@ -97,8 +111,7 @@ def _read_reals(
 
 def _header(path: PathLike, keys: tuple[str, ...]) -> tuple[int, str, list[str]]:
     """The rows above the header, the separator, and the header's names."""
-    with Path(path).open(encoding="utf-8-sig", newline="") as file:
-        lines = list(itertools.islice(file, _HEADER_WITHIN))
+    lines = first_lines(path)
     for (skipped, line), separator in itertools.product(enumerate(lines), ",;\t|"):
         names = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
         if {*map(plain, keys)} <= {*map(plain, names)}:
