@@ -41,7 +41,9 @@ class Bernoulli(Bandit):
     def rewards(self, means: np.ndarray, demand: Demand) -> Rewards:
         if not demand.single:
             return _BatchedTrials(samplers.Rate.of(means))
-        return _SingleTrials(_thresholds(means), demand.horizon < 2**15, demand.drifts)
+        return _SingleTrials(
+            _thresholds(means), demand.horizon < 2**15, demand.drifts or demand.is_kept
+        )
 
     def largest_sd(self, low: float | None, high: float | None) -> np.ndarray:
         return np.sqrt(np.full(self.arms, self.variance(np.clip(0.5, low, high), self.sd)))
@@ -131,10 +133,10 @@ class _SingleTrials(Rewards):
 
     def draw(self, luck: Luck, items: Array) -> Array:
         word = jnp.minimum(luck.word, _TOP - 1)  # So that a rate of 1 always pays.
-        return (word < self.threshold).astype(jnp.int32) if self.draws_outcome else word
+        return (word < self.threshold).astype(jnp.uint8) if self.draws_outcome else word
 
     def nothing(self, lanes: int) -> Array:
-        return super().nothing(lanes) if self.draws_outcome else jnp.full(lanes, _TOP)
+        return jnp.zeros(lanes, jnp.uint8) if self.draws_outcome else jnp.full(lanes, _TOP)
 
     def empty(self, arms: int, lanes: int) -> Ledger:
         return super().empty(arms, lanes)[: 1 if self.packed else 2]

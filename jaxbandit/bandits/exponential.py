@@ -14,9 +14,6 @@ from jaxbandit.numerics.gammas import Gammas
 from jaxbandit.numerics.precision import TINY, AnyArray
 from jaxbandit.utils import checks
 
-# From the start below, two steps reach float32's precision.
-_NEWTON_STEPS = 2
-
 
 class Exponential(Bandit):
     """Arms with exponential rewards of these `means`, which are one over the rates.
@@ -52,12 +49,15 @@ class Exponential(Bandit):
 
     @staticmethod
     def upper_bound(mean: Array, radius: Array, sd: Array) -> Array:
-        """Newton's method in y = ln(q / m), where the divergence is y + exp(-y) - 1."""
-        y = jnp.sqrt(radius * (2 + radius / 4)) + radius / 2
-        for _ in range(_NEWTON_STEPS):
-            slope = -jnp.expm1(-y)
-            y -= (y - slope - radius) / (slope + TINY)
-        return mean * jnp.exp(y)
+        """One step of Halley's method in y = ln(q / m), to within 1e-4 of its value.
+
+        The divergence is y + exp(-y) - 1.
+        """
+        root = jnp.sqrt(2 * radius)
+        y = radius + root / jnp.sqrt(1 + root * (2 / 3 + 0.6 * root))
+        slope = -jnp.expm1(-y)
+        excess = y - slope - radius
+        return mean * jnp.exp(y - excess * slope / (slope * slope - excess * (1 - slope) / 2))
 
     @staticmethod
     def posterior_scores(counts: Array, totals: Array, sd: Array, normals: Array) -> Array:

@@ -31,6 +31,7 @@ class Demand(NamedTuple):
         squares: The policy reads sums of squares.
         drifts: The means change with time. Then only `draw` may depend on them, and the draws for
             the parts of a batch must add up.
+        is_kept: Draws are kept for later steps, so they should be small.
         size: The largest mean, over the least sd.
     """
 
@@ -38,6 +39,7 @@ class Demand(NamedTuple):
     single: bool
     squares: bool = False
     drifts: bool = False
+    is_kept: bool = False
     size: float = math.inf
 
 

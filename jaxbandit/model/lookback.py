@@ -17,7 +17,7 @@ class Lookback:
     """What the steps are kept for.
 
     Attributes:
-        steps: How many are kept. It is a power of two, so that few delays compile anew.
+        steps: How many are kept. It has three significant bits, so that few delays compile anew.
         recent_items: What the policy has asked to see apart, if anything.
     """
 
@@ -43,4 +43,5 @@ class Lookback:
                 f"the delay and the policy's window span {steps:,} steps, and the limit is "
                 f"{MOST_STEPS:,}; use a larger batch_size"
             )
-        return cls(1 << (steps - 1).bit_length(), recent_items)
+        unit = max(8, 1 << steps.bit_length() >> 3)
+        return cls(steps + -steps % unit, recent_items)

@@ -111,8 +111,7 @@ def untried(counts: Int[Array, " arms *lanes"], pending: Array | None) -> Choice
     """The choice in the opening round."""
     if pending is None:
         return Choice((counts == 0).astype(jnp.float32))
-    started = counts + pending
-    return Choice((started == started.min(axis=0)).astype(jnp.float32))
+    return Choice(-(counts + pending).astype(jnp.float32))
 
 
 @jax.jit

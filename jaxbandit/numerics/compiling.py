@@ -20,6 +20,10 @@ _GENERATOR = "xla_cpu_use_fusion_emitters"
 if jax.__version_info__ < (0, 11):
     _CPU_OPTIONS[_GENERATOR] = True
 
+#: From 0.12, XLA compiles a loop as one function if none of its arrays is larger than this. A light
+#: step then takes half the time.
+ONE_FUNCTION_BYTES = 2**17 if jax.__version_info__ >= (0, 12) else 0
+
 
 def outermost_jit(
     function: Callable[..., Any], *static: str, recursion: bool = False

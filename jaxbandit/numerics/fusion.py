@@ -14,6 +14,10 @@ from jaxbandit.numerics.interpreter import COSTLY, Operation, Program
 _CYCLES = dict.fromkeys(COSTLY, 50) | {"rsqrt": 25, "sqrt": 15, "div": 12, "add": 2, "mul": 2}
 # A chain this long is worth a loop of its own.
 _LONG = 55
+# Lanes that fit one vector run up to four times as slowly in short loops.
+_ONE_VECTOR = 16
+# With this many operations written out for each arm, a loop may no longer be vectorised.
+_MANY = 120
 
 
 def together(*arrays: Array) -> list[Array]:
@@ -47,9 +51,16 @@ def in_short_loops(function: Callable[[], Any], lanes: int) -> Any:
             ahead[number] = max(ahead[number], _cycles(operation, ahead, operation.results))
     behind: dict[int, int] = collections.defaultdict(int)
 
+    def is_on_lanes(value: Any) -> bool:
+        return jnp.shape(value)[-1:] == (lanes,)
+
+    def is_heavy(number: int) -> bool:
+        is_arithmetic = (each.name in _CYCLES for each in program.leading_to([number]))
+        return behind[number] >= _LONG and sum(is_arithmetic) >= _MANY
+
     def stored_if_long(number: int, value: Any) -> Any:
-        is_on_lanes = jnp.shape(value)[-1:] == (lanes,) and value.dtype == np.float32
-        if not is_on_lanes or min(behind[number], ahead[number]) < _LONG:
+        is_wide = is_on_lanes(value) and lanes > _ONE_VECTOR and value.dtype == np.float32
+        if not is_wide or min(behind[number], ahead[number]) < _LONG:
             return value
         behind[number] = 0
         return stored(value)
@@ -58,6 +69,11 @@ def in_short_loops(function: Callable[[], Any], lanes: int) -> Any:
         is_costly = operation.name in COSTLY
         if is_costly:
             operands = tuple(map(stored_if_long, operation.operands, operands))
+        elif operation.name == "split" and is_heavy(operation.operands[0]):
+            operands = (stored(operands[0]),)
+        elif operation.name == "gather" and operands[0].ndim == 1 < len(operation.result_type.shape):
+            # A table is read a lane at a time, and so would be all else in its loop.
+            return [stored(operation.bind(operands[0], stored(operands[1]))[0])]
         behind.update(
             dict.fromkeys(operation.results, _cycles(operation, behind, operation.operands))
         )

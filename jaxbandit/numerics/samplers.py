@@ -5,7 +5,10 @@ wait for its host. Inversion also is monotone, so neighbouring grid points share
 tools/fit_samplers.py fits the polynomials.
 """
 
-from collections.abc import Callable, Sequence
+import itertools
+import math
+import operator
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
@@ -49,8 +52,8 @@ _POISSON = (
 # Below this mean a binomial's terms are summed; fewer than one draw in 2^32 needs more of them.
 _SMALL_MEAN = 16
 _TERMS = 47
-#: The same for a Poisson variate.
-SMALL_POISSON, _POISSON_TERMS = 2, 16
+#: The same for a Poisson variate. The margin in `_by_summing` leaves no draw to later terms.
+SMALL_POISSON, _POISSON_TERMS = 2, 13
 
 
 def normal(word: Array) -> Array:
@@ -114,8 +117,10 @@ def binomial(word: Array, items: Array, rate: Rate) -> Array:
     """The successes among `items` trials; they fall as the word rises, as in `word < p 2^32`."""
     word = jnp.where(rate.flipped, ~word, word)
     p, n = rate.coarse + rate.fine, items.astype(jnp.float32)
-    odds = p / (1 - p)
-    few = _by_summing(word, n * p, n * jnp.log1p(-p), lambda k: odds * ((n - k) / (k + 1)), _TERMS)
+    log_none, odds = n * jnp.log1p(-p), p / (1 - p)
+    ratios = (odds * ((n - k) / (k + 1)) for k in range(_TERMS))
+    masses = itertools.accumulate(ratios, operator.mul, initial=jnp.exp(log_none))
+    few = _by_summing(word, n * p, -jnp.expm1(log_none), list(masses)[1:])
     rare = jnp.where(n * p < _SMALL_MEAN, few, _by_expansion(normal(~word), items, rate))
     rare = jnp.clip(rare, 0, items)
     return jnp.where(rate.flipped, items - rare, rare)
@@ -123,7 +128,11 @@ def binomial(word: Array, items: Array, rate: Rate) -> Array:
 
 def poisson(word: Array, mean: Array, small: bool = True, large: bool = True) -> Array:
     """A Poisson variate, as a float. The flags say on which sides of `SMALL_POISSON` means lie."""
-    few = _by_summing(word, mean, -mean, lambda k: mean * (1 / (k + 1)), _POISSON_TERMS)
+    # A series in place of expm1, which XLA does not always vectorise.
+    none, series = jnp.exp(-mean), horner([1 / math.factorial(k) for k in range(1, 9)], -mean)
+    powers = itertools.accumulate([mean] * _POISSON_TERMS, operator.mul, initial=none)
+    masses = [power * (1 / math.factorial(k)) for k, power in enumerate(powers)]
+    few = _by_summing(word, mean, jnp.where(mean < 0.5, mean * series, 1 - none), masses[1:])
     spread, z = lax.rsqrt(mean), normal(~word)
     variance, relative = spread * spread, z * spread
     terms = [horner(row, variance) for row in _POISSON]
@@ -137,18 +146,15 @@ def poisson(word: Array, mean: Array, small: bool = True, large: bool = True) ->
     return few.astype(jnp.float32) if small else many
 
 
-def _by_summing(
-    word: Array, mean: Array, log_none: Array, ratio: Callable[[int], Array], terms: int
-) -> Array:
-    """A count, given ln P(0) and the `ratio` of P(k + 1) to P(k)."""
+def _by_summing(word: Array, mean: Array, some: Array, masses: list[Array]) -> Array:
+    """A count, from its chance of being above zero, and those of being 1, 2 and so on."""
     # Working down from P(more than none) keeps relative precision at tiny means. The margin is
     # above the sum's rounding error, which would otherwise be left over as a far outlier.
-    above = -jnp.expm1(log_none) * (1 - 2e-7 * (1 + mean))
+    above = some * (1 - 2e-7 * (1 + mean))
     above -= (word.astype(jnp.float32) + 0.5) * 2.0**-32
-    mass, count = jnp.exp(log_none), jnp.zeros_like(above, jnp.int32)
-    for k in range(terms):
+    count = jnp.zeros_like(above, jnp.int32)
+    for mass in masses:
         count += above > 0
-        mass *= ratio(k)
         above -= mass
     return count
 

@@ -9,6 +9,7 @@ from typing import NamedTuple, TypeVar
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
 from jaxtyping import Float, Int
 
@@ -43,7 +44,8 @@ class Backlog(NamedTuple):
     @classmethod
     def empty(cls, bound: BoundPolicy, rewards: Rewards, lanes: int) -> "Backlog":
         chance = jnp.ones(lanes, jnp.float32) if bound.has_state else None
-        blank = Played(jnp.zeros(lanes, jnp.int32), rewards.nothing(lanes), chance)
+        arm = jnp.zeros(lanes, np.min_scalar_type(bound.problem.arms))
+        blank = Played(arm, rewards.nothing(lanes), chance)
         rows, ledger = bound.lookback.steps + 1, rewards.empty(bound.problem.arms, lanes)
         return cls(
             jax.tree.map(lambda each: jnp.broadcast_to(each, (rows, lanes)), blank),
@@ -55,7 +57,7 @@ class Backlog(NamedTuple):
         def put(ring: Array, value: Array) -> Array:
             row = self._row(step, items)
             return lax.dynamic_update_index_in_dim(
-                ring, value, row, 0, allow_negative_indices=False
+                ring, value.astype(ring.dtype), row, 0, allow_negative_indices=False
             )
 
         return self._replace(ring=jax.tree.map(put, self.ring, played))
@@ -77,7 +79,8 @@ class Backlog(NamedTuple):
             def take(ring: Array) -> Array:
                 return lax.dynamic_index_in_dim(ring, row, 0, False, allow_negative_indices=False)
 
-            return count(items, jax.tree.map(take, self.ring), carry)
+            played = jax.tree.map(take, self.ring)
+            return count(items, played._replace(arm=played.arm.astype(jnp.int32)), carry)
 
         if schedule.starts is None:  # Equal steps come one at a time.
             return replay(first, carry)
@@ -85,4 +88,4 @@ class Backlog(NamedTuple):
 
     def _row(self, step: Array, items: Array) -> Array:
         spare = len(self.ring.arm) - 1
-        return jnp.where(items > 0, step & (spare - 1), spare)
+        return jnp.where(items > 0, lax.rem(step, jnp.int32(spare)), spare)

@@ -36,9 +36,6 @@ Tallies = tuple[Array, Array]
 #: What a `SparseBlock` keeps for each arm.
 Terms = list[Shaped[Array, "arms lanes"]]
 
-# Lanes that fit one vector run up to four times as slowly in short loops.
-_ONE_VECTOR = 16
-
 
 class LaneState(NamedTuple):
     """Where each replication stands between two steps.
@@ -132,8 +129,8 @@ class Block:
             running = lax.fori_loop(first, start, functools.partial(self._step, True), running)
 
         def step(step: Array, running: Running) -> Running:
-            whole, lanes = functools.partial(self._step, False, step, running), len(running.tie)
-            return in_short_loops(whole, lanes) if lanes > _ONE_VECTOR else whole()
+            whole = functools.partial(self._step, False, step, running)
+            return in_short_loops(whole, len(running.tie))
 
         return lax.fori_loop(start, stop, step, running)
 

@@ -58,9 +58,13 @@ class PointInputs(NamedTuple):
         cls, bound: BoundPolicy, bandit: Bandit, places: np.ndarray, values: dict[str, Any]
     ) -> "PointInputs":
         schedule, means = bound.problem.schedule, bandit.points[places]
-        size = largest_mean(bound, bandit) / bandit.sd.min()
         demand = Demand(
-            schedule.horizon, schedule.single, bound.keeps_squares, bandit.periods > 1, size
+            schedule.horizon,
+            schedule.single,
+            squares=bound.keeps_squares,
+            drifts=bandit.periods > 1,
+            is_kept=bound.lookback.steps > 0,
+            size=largest_mean(bound, bandit) / bandit.sd.min(),
         )
         hidden, gaps = offset(bound, means), gaps_of(means)
         rewards = bandit.rewards(means - hidden, demand)
@@ -84,9 +88,13 @@ class PointInputs(NamedTuple):
 
 
 def held_by_lanes(bound: BoundPolicy, bandit: Bandit) -> int:
-    """The numbers that each lane holds for its backlog and its periods, roughly."""
-    is_prior = bandit.variation is not None and bandit.variation.is_prior
-    return 2 * bound.lookback.steps + is_prior * (bandit.periods - 1) * bandit.arms
+    """The bytes of the largest array that a lane holds for its backlog or its periods."""
+    problem, is_prior = bound.problem, bandit.variation and bandit.variation.is_prior
+    is_small = (
+        bandit.binary and problem.schedule.single and problem.arms < 256 and not bound.has_state
+    )
+    backlog = (1 if is_small else 4) * (bound.lookback.steps + 1)
+    return max(backlog, 4 * bandit.periods * bandit.arms if is_prior and bandit.periods > 1 else 0)
 
 
 class Tile(NamedTuple):

@@ -13,6 +13,8 @@ import jax
 import numpy as np
 from jaxtyping import Int
 
+from jaxbandit.numerics.compiling import ONE_FUNCTION_BYTES
+
 
 class Hardware(NamedTuple):
     """Sizes that suit a kind of device. A cell is one arm of one replication at one point.
@@ -44,7 +46,7 @@ _LEAST_USEFUL = 0.87
 # compiling of a block that is cut to its measure.
 _STEP_CELLS, _TAILORED_WORK = 1024, 2**26
 # A step touches little of what lanes hold, so that need only fit the third-level cache.
-_HELD_CELLS = 2**20
+_HELD_BYTES = 2**20
 
 
 def accelerator(memory: int) -> Hardware:
@@ -66,7 +68,7 @@ class Size(NamedTuple):
     Attributes:
         points: Those that can share a block.
         paths, curves: The times at which every lane is recorded, and at which only their sums are.
-        held: The numbers that a lane holds beside those of its arms.
+        held: The bytes of the largest array that a lane holds, beside those of its arms.
     """
 
     points: int
@@ -175,10 +177,10 @@ def _in_cache(hardware: Hardware, size: Size) -> Layout:
     # Under 128 lanes the loop's overhead shows; under 32, vector registers go unfilled.
     width = max(128, _power_of_two(min(hardware.widest, hardware.block_cells // arms)))
     width = max(32, min(width, _power_of_two(8 * hardware.record_cells // (arms * (1 + paths)))))
-    width = max(32, min(width, _power_of_two(_HELD_CELLS // max(held, 1))))
+    alone, width = width // 2, min(width, _widest_holding(held, arms))
     together = _together(points, min(16, width // 128))
     # Few distinct widths mean few compilations.
-    widest = width // max(together, 2)
+    widest = min(alone, width // together)
     lanes = min(widest, 16 * 4 ** max(0, math.ceil(math.log2(replications / 16) / 2)))
     if points >= 4 * (width // lanes):
         together = width // lanes  # With few replications, points fill the block instead.
@@ -195,6 +197,12 @@ def _in_cache(hardware: Hardware, size: Size) -> Layout:
     share = math.ceil(points / together) * math.ceil(replications / lanes) // 16
     blocks = max(1, min(room, slice_steps // steps, max(share, slice_steps // steps // 8)))
     return Layout(together, lanes, room, blocks, max(1, slice_steps))
+
+
+def _widest_holding(held: int, arms: int) -> int:
+    if (fitting := _power_of_two(ONE_FUNCTION_BYTES // max(held, 1))) >= max(128, 512 // arms):
+        return fitting
+    return max(16, _power_of_two(_HELD_BYTES // max(held, 1)))
 
 
 def _together(points: int, most: int) -> int:
@@ -218,7 +226,9 @@ def _quickest_lanes(size: Size, together: int, widest: int) -> int:
 
 def _wide(hardware: Hardware, size: Size) -> Layout:
     points, replications, arms, _, paths, curves, held = size
-    most = min(hardware.block_cells // arms, hardware.record_cells // (arms * (1 + paths) + held))
+    most = min(
+        hardware.block_cells // arms, hardware.record_cells // (arms * (1 + paths) + held // 2)
+    )
     most = _power_of_two(min(hardware.widest, most))
 
     def fitted(width: int) -> Layout:
