@@ -43,6 +43,13 @@ def policies_for(eta, best, gap):
         "BPR": jb.BPR(best_mean=best, gap=gap),
         "BL": jb.BL(best_mean=best, gap=gap),
         "MirrorDescent": jb.MirrorDescent(),
+        "UCBV": jb.UCBV(range=1),
+        "BayesUCB": jb.BayesUCB(),
+        "TopTwoThompson": jb.TopTwoThompson(),
+        "Gittins": jb.Gittins(0.9),
+        "EXP3": jb.EXP3(0.2),
+        "SlidingWindowUCB": jb.SlidingWindowUCB(20, c=0.5),
+        "DiscountedUCB": jb.DiscountedUCB(0.9, c=0.5),
         "ExploreThenCommit": jb.ExploreThenCommit(share=0.3),
     }
 

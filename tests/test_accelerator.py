@@ -80,6 +80,30 @@ def test_every_output_over_a_sweep_a_grid_and_several_slices():
     )
 
 
+COURSES = np.random.default_rng(0).random((5, 3, 2))
+
+
+@pytest.mark.parametrize(
+    ("policy", "bandit", "batch_size"),
+    [
+        (jb.UCB(), jb.Bernoulli.prior(COURSES[:, 0]), 1),
+        (jb.SlidingWindowUCB(9), jb.Delayed(jb.Exponential.prior(COURSES), 3), 2),
+        *[
+            pytest.param(*each, marks=pytest.mark.slow)
+            for each in [
+                (jb.Thompson(), jb.Gaussian.prior(lambda key: jax.random.normal(key, (3,))), 1),
+                (jb.EXP3(0.2), jb.Delayed(jb.Bernoulli.over_time(COURSES), 5), 1),
+                (jb.Threshold(), jb.Delayed(jb.Poisson.over_time(COURSES[0]), 5), [4] * 10 + [3]),
+                (jb.UCBV(), jb.Empirical(COURSES.reshape(2, -1)), 3),
+                (jb.Thompson(prior=(0.5, 2)), jb.Poisson([1, 2.5]), 1),
+            ]
+        ],
+    ],
+)
+def test_priors_drift_delay_and_other_families(policy, bandit, batch_size):
+    assert_both_forms_agree(policy, bandit, batch_size=batch_size, times=[7, 40])
+
+
 def test_curves_of_a_block_that_has_committed():
     policy, bandit = jb.ExploreThenCommit(0.1), jb.Gaussian([0.6, 0.5])
     with mock.patch.object(gpu_kernel, "skip", wraps=gpu_kernel.skip) as skip:

@@ -8,11 +8,12 @@ import jaxbandit as jb
 
 TWO, THREE = jb.Bernoulli([0.6, 0.4]), jb.Bernoulli([0.6, 0.4, 0.2])
 UCB, SQUARE = jb.UCB(), jb.Bernoulli.within()
+DRIFTING, SAMPLES = jb.Bernoulli.over_time([[0.6, 0.4], [0.4, 0.6]]), jb.Empirical([[0, 1], [2]])
 RATES = np.linspace(0, 1, 2001)
 
 
-class Poisson(jb.Bandit):
-    family = "poisson"
+class Cauchy(jb.Bandit):
+    family = "cauchy"
 
 
 def run(policy=UCB, bandit=TWO, **options):
@@ -66,8 +67,39 @@ def run(policy=UCB, bandit=TWO, **options):
         (lambda: jb.evaluate(UCB, TWO, horizon=10, target_se=-1), "target_se.*-1"),
         (lambda: jb.evaluate(UCB, TWO, horizon=10, method="exact", replications=0), "replications"),
         (lambda: jb.step(UCB, [1, 1], [1, 0], horizon=10, sd=2), "sd=2 needs family"),
-        (lambda: jb.plot.boundary(UCB, horizon=10, family="poisson"), "family.*poisson"),
-        (lambda: Poisson([1, 2], sd=1), "Poisson's family.*poisson"),
+        (lambda: jb.plot.boundary(UCB, horizon=10, family="cauchy"), "family.*cauchy"),
+        (lambda: Cauchy([1, 2], sd=1), "Cauchy's family.*cauchy"),
+        (lambda: jb.Poisson([1, -2]), "means must be at least 0.*-2"),
+        (lambda: jb.Exponential([1, 0]), "means must be above 0"),
+        (lambda: jb.Poisson.within(), "a set needs low and high"),
+        (lambda: jb.Empirical([[1, 2], []]), "sample of arm 1 must not be empty"),
+        (lambda: jb.Empirical([[1, np.nan], [2]]), "sample of arm 0.*nan"),
+        (lambda: jb.Empirical([1, 2, 3]), "1-D sample for each"),
+        (lambda: jb.Empirical.prior([[1, 2]]), "needs its samples first"),
+        (lambda: SAMPLES.over_time([[1, 2, 3]]), "has 2 arms, and the new means have 3"),
+        (lambda: jb.Bernoulli.prior([0.3, 0.5]), r"a prior must have rows.*shape \(2,\)"),
+        (lambda: jb.Bernoulli.prior([[0.3, 1.5]]), "prior's means.*1.5"),
+        (lambda: jb.Bernoulli.prior(lambda key: np.random.default_rng().random(2)), "not pure"),
+        (lambda: jb.Bernoulli.over_time([0.3, 0.5]), r"shape \[periods, arms\]"),
+        (lambda: jb.Delayed(TWO, -1), "Delayed's items.*-1"),
+        (lambda: run(bandit=DRIFTING, horizon=1), "2 periods, but the horizon is only 1"),
+        (lambda: run(bandit=jb.Delayed(TWO, 10**6), horizon=10**7), "limit is 262,144"),
+        (lambda: run(jb.NoMR(jb.known.within_gap(0.5)), DRIFTING), "eta cannot follow.*with time"),
+        (lambda: jb.exact(UCB, DRIFTING, horizon=10), "fixed means.*use simulate"),
+        (lambda: jb.exact(UCB, jb.Delayed(TWO, 3), horizon=10), "delay of 3.*use simulate"),
+        (lambda: jb.exact(jb.SlidingWindowUCB(5), TWO, horizon=10), "use simulate"),
+        (lambda: jb.expected_regret(UCB, DRIFTING, horizon=10), "no key.*fixed means"),
+        (lambda: jb.bayes(jb.Bernoulli.prior([[0.3, 0.5]]), horizon=5), "drawn from a prior"),
+        (lambda: jb.minimax(jb.Delayed(SQUARE, 2), horizon=5), "no delay"),
+        (lambda: jb.bounds.lai_robbins(DRIFTING, 10), "bound needs fixed means"),
+        (lambda: run(jb.Gittins(0.9), jb.Poisson([1, 2])), "Gittins needs Bernoulli.*got Poisson"),
+        (lambda: run(jb.EXP3(0.1), jb.Gaussian([1, 2])), "EXP3 needs Bernoulli or Empirical.*Gaus"),
+        (lambda: run(jb.UCBV(), jb.Exponential([1, 2])), "UCBV needs bounded.*Exponential"),
+        (lambda: run(jb.KLUCB(), SAMPLES), "KLUCB needs.*got Empirical.*normal=True"),
+        (lambda: run(jb.Thompson(prior=(0, 1))), "prior for Bernoulli arms.*above 0"),
+        (lambda: run(jb.Thompson(prior=([1, 2, 3], 1))), "3 values for 2 arms"),
+        (lambda: jb.Thompson(prior=1), "must be a pair"),
+        (lambda: jb.Gittins(1), "discount.*at most 0.999"),
         (lambda: jb.exact(UCB, THREE, horizon=10), "two arms.*use simulate"),
         (lambda: jb.exact(jb.Thompson(), TWO, horizon=10), "Thompson.*use simulate"),
         (lambda: jb.exact(jb.RS(0.5), jb.Gaussian([0, 1]), horizon=10), "RS.*use simulate"),

@@ -9,7 +9,8 @@ import pytest
 from jax.extend.random import threefry_2x32
 from scipy import special, stats
 
-from jaxbandit.numerics import generator, samplers
+from jaxbandit.numerics import beta_quantiles, generator, samplers
+from jaxbandit.numerics.gammas import Betas, Gammas
 
 SHAPES = [1, 1.5, 2, 3, 7, 30, 1e3, 1e6, 1e9]
 
@@ -88,3 +89,46 @@ def test_binomial_is_binomial(n, p):
     slack = 1e-5 * min(1, n * p) + 1e-9
     assert (stats.binom.sf(k, n, p) <= above + slack).all()
     assert (stats.binom.sf(k - 1.0, n, p) >= above - slack).all()
+
+
+WORDS = np.unique(np.r_[0 : 2**32 : 2**15, 0:500, 2**32 - 500 : 2**32]).astype(np.uint32)
+
+
+def test_poisson_is_poisson():
+    above = (WORDS + 0.5) / 2**32
+    for mean in np.float32([0, 1e-7, 0.49, 0.51, 1.99, 2, 2.3, 3, 5.5, 12, 21, 1e3, 1e6 + 0.3]):
+        k = np.array(jax.jit(samplers.poisson)(WORDS, mean), float)
+        values, where = np.unique(k, return_inverse=True)
+        slack = 1e-5 * min(1, mean) + 1e-9
+        assert (stats.poisson.sf(values, mean)[where] <= above + slack).all(), mean
+        assert (stats.poisson.sf(values - 1, mean)[where] >= above - slack).all(), mean
+        assert stats.poisson.sf(values.max() - 1, mean) > 1e-12, mean
+
+
+def test_exponential_quantiles_and_whole_numbers():
+    x = np.array(samplers.exponential(jnp.array(WORDS)), float)
+    assert x.min() > 0
+    assert np.abs(-np.expm1(-x) - WORDS / 2**32).max() < 1e-6
+    for count in 1, 3, 70_000, 2**31 - 1:
+        assert (
+            samplers.below(jnp.array(WORDS), count) == WORDS.astype(np.uint64) * count >> 32
+        ).all()
+
+
+def test_gamma_and_beta_variates_of_any_shape():
+    words = jnp.array(np.random.default_rng(0).integers(2**32, size=400_000, dtype=np.uint32))
+    gammas = jax.jit(Gammas.of)(words)
+    for a, b in (0.1, 0.5), (0.99, 1), (0.3, 40), (7, 2):
+        assert stats.kstest(gammas(a, b)[::2], stats.gamma(a, scale=1 / b).cdf).pvalue > 1e-3
+        odds = np.exp(np.float64(Betas.of(gammas).log_odds(a, b)))
+        assert stats.kstest(odds, stats.betaprime(a, b).cdf).pvalue > 1e-3
+        assert np.allclose(Betas.of(gammas)(a, b), odds / (1 + odds), 1e-4, 1e-30)
+
+
+def test_beta_quantiles():
+    a, b = np.floor(np.exp(np.random.default_rng(0).exponential(1.8, (2, 2000)).clip(0, 12)))
+    for z in 0, 1.3, 3, 6.1:
+        tail = special.ndtr(-z)
+        odds = special.betainccinv(a, b, tail) / special.betaincinv(b, a, tail)
+        ours = jax.jit(beta_quantiles.quantile_odds)(a, b, np.float32(z))
+        assert (np.abs(np.log(ours / odds)) < 0.003 * np.sqrt(1 / a + 1 / b)).all()

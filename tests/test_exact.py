@@ -108,10 +108,12 @@ def agrees_with_simulation(policy, bandit, **settings):
     assert agrees(exact.p_best, simulated.p_best, 0.5 / 200_000**0.5)
 
 
+WITH_NOISE_OR_STATE = {"Thompson", "TopTwoThompson", "MirrorDescent", "EXP3"}
+WITH_NOISE_OR_STATE |= {"SlidingWindowUCB", "DiscountedUCB"}
 TAKEN = {
     name: policy
     for name, policy in (policies_for(eta=0.5, best=0.6, gap=0.2) | TWO_ARMED).items()
-    if name not in ("Thompson", "MirrorDescent")
+    if name not in WITH_NOISE_OR_STATE
 }
 
 
@@ -121,7 +123,12 @@ def test_bernoulli_agrees_with_simulation(name):
 
 
 @pytest.mark.parametrize(
-    "name", [name for name in TAKEN if TAKEN[name].shift_invariant and name != "EpsilonGreedy"]
+    "name",
+    [
+        name
+        for name in TAKEN
+        if TAKEN[name].shift_invariant and name not in ("EpsilonGreedy", "UCBV")
+    ],
 )
 def test_gaussian_agrees_with_simulation(name):
     agrees_with_simulation(TAKEN[name], jb.Gaussian.gaps([-0.4, 1], sd=[1, 2]), horizon=25)

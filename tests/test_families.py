@@ -6,6 +6,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from plain_numpy import Arms, regret_in
 from scipy import stats
 from support import ROOT, agrees
 
@@ -23,25 +24,11 @@ class Exponential(jb.Bandit):
         return mean / larger - 1 - jnp.log(mean / larger)
 
 
-def greedy_twin(draw, means, horizon, epsilon=0.1, replications=20_000):
-    """Epsilon-greedy play in plain NumPy: the mean regret and its standard error."""
-    rng, means = np.random.default_rng(0), np.array(means)
-    n, s = np.zeros((2, replications, len(means)))
-    for step in range(horizon):
-        arm = np.full(replications, step)
-        if step >= len(means):
-            anywhere = rng.integers(len(means), size=replications)
-            arm = np.where(rng.random(replications) < epsilon, anywhere, (s / n).argmax(axis=1))
-        n[np.arange(replications), arm] += 1
-        s[np.arange(replications), arm] += draw(rng, means[arm])
-    regret = n @ (means.max() - means)
-    return regret.mean(), stats.sem(regret)
-
-
 def test_a_new_family_against_plain_numpy():
-    result = jb.simulate(jb.EpsilonGreedy(0.1), Exponential([1, 0.7, 0.5]), horizon=300)
-    expected, error = greedy_twin(lambda rng, means: rng.exponential(means), [1, 0.7, 0.5], 300)
-    assert result.attrs["family"] == "exponential"
+    result = jb.simulate(jb.EpsilonGreedy(0.1), Exponential([1, 0.7, 0.5]), horizon=100)
+    world = Arms("exponential", [[1, 0.7, 0.5]])
+    expected, error = regret_in(world, jb.EpsilonGreedy(0.1), 100, replications=20_000)
+    assert result.attrs["family"] == "own_exponential"
     assert agrees(result.regret, expected, result.regret_se, error)
     assert not agrees(result.regret, 1.1 * expected, result.regret_se, error)
 
@@ -58,14 +45,18 @@ def test_it_works_wherever_its_methods_allow():
     arms = Exponential([1, 0.5])
     assert jb.bounds.lai_robbins(arms, np.e) == pytest.approx(0.5 / (np.log(2) - 0.5))
     # The second arm's index is 2 x 0.193 + ln 2, below the first's ln 5.
-    assert jb.step(jb.IMED(), [5, 2], [5, 1], horizon=20, family="exponential").arm == 1
+    assert jb.step(jb.IMED(), [5, 2], [5, 1], horizon=20, family="own_exponential").arm == 1
     # With one item on each arm, the worst case is the widest gap.
     worst = jb.worst_case(jb.IMED(), Exponential.within(1, 3), horizon=2, replications=256)
     assert (worst.regret, worst.method) == (2, "simulate")
-    with pytest.raises(ValueError, match="Thompson needs.*got Exponential.*no `posterior_scores`"):
+    with pytest.raises(
+        ValueError, match="Thompson needs.*got Own_Exponential.*no `posterior_scores`"
+    ):
         jb.simulate(jb.Thompson(), arms, horizon=10)
     for solver in jb.exact, lambda _, *arms, **options: jb.bayes(*arms, **options):
-        with pytest.raises(ValueError, match="needs Bernoulli or Gaussian arms, got Exponential"):
+        with pytest.raises(
+            ValueError, match="needs Bernoulli or Gaussian arms, got Own_Exponential"
+        ):
             solver(jb.UCB(), arms, horizon=10)
     with pytest.raises(ValueError, match="a set needs low and high"):
         Exponential.within(max_gap=1)
@@ -104,6 +95,7 @@ def exponential(_, key, mean, sd):
         ({"sample": exponential, "binary": True}, "other rewards than 0 and 1"),
         ({"sample": lambda _, key, mean, sd: jnp.log(mean - 1.5)}, "drew NaN"),
         ({"sample": lambda _, key, mean, sd: jnp.ones(2)}, "must draw one number"),
+        ({"sample": exponential, "reward_range": (0, 3)}, "outside its reward_range"),
         ({}, "must define sample"),
     ],
 )

@@ -6,7 +6,7 @@ import plain_numpy
 import pytest
 from reference import threshold
 from reference.stored import FIVE_ARM_REGRET, FIVE_KNOWLEDGE, FIVE_MEANS
-from scipy import optimize, special
+from scipy import optimize, special, stats
 from support import TWO_ARMED, agrees, policies_for, scaled_gaps
 
 import jaxbandit as jb
@@ -37,8 +37,10 @@ def test_other_means_and_batches_against_plain_numpy(name):
     policy = (policies_for(eta=0.8, best=0.9, gap=0.25) | TWO_ARMED)[name]
     means = [0.65, 0.9] if policy.two_arms_only else [0.65, 0.0, 0.9, 0.4, 0.65]
     for sd, horizon, batch in (None, 60, 1), (None, 100, 3), (0.8, 60, 1):
-        if sd and name == "MirrorDescent":
+        if sd and "gaussian" not in policy.families:
             continue
+        if name == "TopTwoThompson":  # Its twin redraws for as long as it takes.
+            horizon, means = 8 * batch + 7, [0.65, 0.3, 0.8, 0.4, 0.65]
         bandit = jb.Gaussian(means, sd) if sd else jb.Bernoulli(means)
         result = simulated(policy, bandit, horizon=horizon, batch_size=batch)
         expected, error = plain_numpy.regret(policy, means, sd, horizon, batch)
@@ -51,6 +53,40 @@ def test_many_arms_against_plain_numpy():
         result = jb.simulate(policy, jb.Bernoulli(means), horizon=90)
         expected, error = plain_numpy.regret(policy, means, None, 90, 1)
         assert agrees(result.regret, expected, result.regret_se, error)
+
+
+def test_gittins_indices_against_published_ones_and_calibration():
+    def indices(discount, counts, totals):
+        return jb.step(jb.Gittins(discount), counts, totals, horizon=10**6).scores
+
+    assert np.allclose(indices(0.9, [0, 2], [0, 1]), [0.7029, 0.6346], 0, 5e-5)
+    assert np.allclose(indices(0.99, [0, 0], [0, 0]), 0.8699, 0, 5e-5)
+    # The table ends at 63 items.
+    counts = np.random.default_rng(0).integers(0, 160, 300)
+    totals = np.random.default_rng(1).integers(0, counts + 1)
+    error = np.abs(indices(0.9, counts, totals) - plain_numpy.gittins_indices(0.9)[counts, totals])
+    assert error[counts < 64].max() < 1e-4
+    assert error.max() < 4e-4
+
+
+@pytest.mark.parametrize("sd", [None, [1, 2, 0.5, 1]])
+def test_top_two_without_redraws_follows_each_rivals_chance_against_the_leader(sd):
+    counts, totals = np.array([4000, 30, 400, 1500]), np.array([3600, 15, 310, 1290])
+    totals = totals * (1 if sd is None else 4)
+    options = {"family": "gaussian", "sd": sd} if sd else {}
+    move = jb.step(jb.TopTwoThompson(0.25, 0), counts, totals, horizon=10**4, seed=0, **options)
+    x = np.linspace(1e-3, 1 - 1e-3, 20_000)[:, None] * (1 if sd is None else 5)
+    posterior = stats.beta(1 + totals, 1 + counts - totals)
+    posterior = stats.norm(totals / counts, sd / np.sqrt(counts)) if sd else posterior
+    beats = posterior.pdf(x)[:, 0] @ posterior.sf(x)[:, 1:]
+    assert move.chances[0] == pytest.approx(0.25)
+    assert np.allclose(move.chances[1:], 0.75 * beats / beats.sum(), 0.03, 1e-30)
+
+
+def test_forgetting_nothing_is_ucb():
+    policies = {"UCB": jb.UCB(), "window": jb.SlidingWindowUCB(99), "discount": jb.DiscountedUCB(1)}
+    result = simulated(policies, jb.Bernoulli(FIVE_MEANS), horizon=60)
+    assert np.ptp(result.regret.values) < 0.2 * result.regret_se.min()
 
 
 def test_closed_forms():

@@ -48,7 +48,7 @@ class Goal:
             )
         if self.decimal not in (None, ".", ","):
             raise ValueError(f"--decimal must be . or , and got {self.decimal!r}")
-        if self.samples and (setting.sd or (setting.family or "gaussian").lower() != "gaussian"):
+        if self.samples and (setting.sd or (setting.family and not _is_normal(setting))):
             raise ValueError(
                 "--samples gives the rewards, so it takes no --sd, and no --family but gaussian, "
                 "which lets policies take them for normal"
@@ -70,8 +70,8 @@ class Goal:
     def _bandit(self, setting: Setting) -> "Bandit":
         family: Any
         if self.samples:
-            normal = (setting.family or "").lower() == jb.Gaussian.family
-            family, scale = jb.Empirical(self._file(self.samples).samples(), normal), {}
+            samples = self._file(self.samples).samples()
+            family, scale = jb.Empirical(samples, _is_normal(setting)), {}
         else:
             family, scale = setting.distribution, setting.scale
         if self.prior is not None:
@@ -110,6 +110,10 @@ class Goal:
         from jaxbandit.cli.arm_files import ArmFile
 
         return ArmFile(path, self.decimal)
+
+
+def _is_normal(setting: Setting) -> bool:
+    return (setting.family or "").lower() == jb.Gaussian.family
 
 
 def _is_file(text: str) -> bool:

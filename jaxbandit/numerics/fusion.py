@@ -71,7 +71,9 @@ def in_short_loops(function: Callable[[], Any], lanes: int) -> Any:
             operands = tuple(map(stored_if_long, operation.operands, operands))
         elif operation.name == "split" and is_heavy(operation.operands[0]):
             operands = (stored(operands[0]),)
-        elif operation.name == "gather" and operands[0].ndim == 1 < len(operation.result_type.shape):
+        elif operation.name == "gather" and operands[0].ndim == 1 < len(
+            operation.result_type.shape
+        ):
             # A table is read a lane at a time, and so would be all else in its loop.
             return [stored(operation.bind(operands[0], stored(operands[1]))[0])]
         behind.update(
