@@ -6,14 +6,22 @@ import timing
 import jaxbandit as jb
 
 
-class Exponential(jb.Bandit):
+class Waits(jb.Bandit):
     def sample(self, key, mean, sd):
         return mean * jax.random.exponential(key)
 
 
-class Poisson(jb.Bandit):
+class Counts(jb.Bandit):
     def sample(self, key, mean, sd):
         return jax.random.poisson(key, mean)
+
+
+class OwnThompson(jb.Policy):
+    def noise(self, problem):
+        return jb.Noise(beta=problem.arms)
+
+    def choose(self, seen, prepared, noise):
+        return jb.Choice(noise.beta(1 + seen.totals, 1 + seen.n - seen.totals))
 
 
 MEANS = [0.5, 0.4]
@@ -23,8 +31,10 @@ CASES = {
     "With bias and a Wald test": (jb.UCB(), jb.Bernoulli(MEANS), {"statistics": ANALYSIS}),
     "With `times=100`": (jb.UCB(), jb.Bernoulli(MEANS), {"times": 100}),
     "In `BurnIn`": (jb.BurnIn(jb.UCB(), 20), jb.Bernoulli(MEANS), {}),
-    "On a user's exponential arms": (jb.UCB(), Exponential(MEANS), {}),
-    "On a user's Poisson arms": (jb.UCB(), Poisson(MEANS), {}),
+    "On a user's exponential arms": (jb.UCB(), Waits(MEANS), {}),
+    "On a user's Poisson arms": (jb.UCB(), Counts(MEANS), {}),
+    "`Thompson`": (jb.Thompson(), jb.Bernoulli(MEANS), {}),
+    "A user's own, with `noise.beta`": (OwnThompson(), jb.Bernoulli(MEANS), {}),
 }
 
 

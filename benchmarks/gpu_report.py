@@ -55,12 +55,9 @@ FUNCTIONS = {
 SHORT_FUNCTIONS = "simulate", "exact, Bernoulli"
 
 
-def step_row(card_name, policy, arms):
+def step_row(card_name, name, policy, bandit, batch_size):
     """For the call that advances a large job's block."""
     card = cards.CARDS[card_name]
-    # BatchBayes solves a recursion over pairs of batches.
-    batch_size = 20 if isinstance(policy, jb.BatchBayes) else 1
-    bandit = jb.Bernoulli(timing.spread_means(arms))
     schedule = jb.Schedule.of(timing.HORIZON, batch_size)
     job = Job(Sweep(policy, bandit, schedule), Request(REPLICATIONS, 0))
     chosen = job.layout(layout.accelerator(card.memory * 3 // 4))  # JAX takes that share.
@@ -80,8 +77,8 @@ def step_row(card_name, policy, arms):
     of_large = [code[kernel.name] for kernel in large if kernel.name in code]
     return {
         "card": card_name,
-        "policy": type(policy).__name__,
-        "arms": arms,
+        "policy": name,
+        "arms": bandit.arms,
         "large_kernels_per_step": len(stepping) / steps,
         "small_kernels_per_step": (len(launches) - len(large)) / steps,
         "bytes_per_pull": sum(kernel.bytes for kernel in launches) / lanes / steps,
@@ -91,6 +88,29 @@ def step_row(card_name, policy, arms):
         "useful_share": chosen.useful_share(1, REPLICATIONS),
         "compile_seconds": compiled.seconds,
     }
+
+
+def cases(arms):
+    """By name: every policy on Bernoulli arms, and then every other bandit."""
+    means, (bernoulli, gaussian) = timing.spread_means(arms), timing.every_bandit(arms)
+    plain = bernoulli.pop("Bernoulli")
+    for policy in timing.every_policy(means):
+        if arms == 2 or not policy.two_arms_only:
+            # BatchBayes solves a recursion over pairs of batches.
+            yield (
+                timing.name_of(policy),
+                policy,
+                plain,
+                20 if isinstance(policy, jb.BatchBayes) else 1,
+            )
+    for name, bandit in (bernoulli | gaussian).items():
+        yield f"UCB on {name}", jb.UCB(), bandit, 1
+    if arms == 2:
+        everything = jb.Delayed(jb.Poisson.prior([[means, means[::-1], means]] * 2), 100)
+        yield "UCBV on all at once, in batches of 7", jb.UCBV(range=1), everything, 7
+        for family in jb.Poisson, jb.Exponential:
+            yield f"KLUCB on {family.__name__}", jb.KLUCB(), family(means), 1
+            yield f"Thompson on {family.__name__}, in batches of 7", jb.Thompson(), family(means), 7
 
 
 def faults(row):
@@ -160,13 +180,12 @@ def main(short, only):
     )
     rows = []
     for arms in 2, 10:
-        for policy in timing.every_policy(timing.spread_means(arms)):
-            name = type(policy).__name__
-            is_wanted = name in only if only else not short or (name, arms) in MOST_BYTES
-            if is_wanted and (arms == 2 or not policy.two_arms_only):
+        for name, *case in cases(arms):
+            is_named = any(each == name or f" {each.lower()}" in name.lower() for each in only)
+            if is_named if only else not short or (name, arms) in MOST_BYTES or "at once" in name:
                 for card_name in cards.CARDS:
                     with as_on_a_gpu():
-                        rows.append(step_row(card_name, policy, arms))
+                        rows.append(step_row(card_name, name, *case))
                     timing.print_row(*rows[-1].values())
     OUT.parent.mkdir(exist_ok=True)
     OUT.write_text(json.dumps(rows, indent=1))
@@ -182,6 +201,8 @@ def main(short, only):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("only", nargs="*", metavar="policy", help="compile only these classes")
+    parser.add_argument(
+        "only", nargs="*", metavar="name", help="only these policies, or bandits such as delay"
+    )
     parser.add_argument("--short", action="store_true", help="the policies that have byte limits")
     sys.exit(main(**vars(parser.parse_args())))

@@ -37,4 +37,4 @@ def run():
         bandits = [family(timing.spread_means(arms)) for family, arms in columns]
         for policies in zip(*(timing.every_policy(b.means) for b in bandits), strict=True):
             rates = [_rate(*pair, batch_size) for pair in zip(policies, bandits, strict=True)]
-            timing.print_row(type(policies[0]).__name__, *rates)
+            timing.print_row(timing.name_of(policies[0]), *rates)

@@ -11,6 +11,7 @@ from jaxbandit.utils.threads import cores
 SECTIONS = (
     "engine",
     "policies",
+    "bandits",
     "extensions",
     "scaling",
     "functions",

@@ -6,6 +6,7 @@ import time
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
+import jax
 import numpy as np
 
 import jaxbandit as jb
@@ -67,11 +68,42 @@ def every_policy(means):
     return [
         *(jb.UCB(), jb.MOSS(), jb.KLUCB(), jb.IMED()),
         *(jb.Thompson(), jb.EpsilonGreedy(0.1), jb.MirrorDescent()),
+        *(jb.Thompson(prior=(0.5, 0.5)), jb.TopTwoThompson(), jb.BayesUCB(), jb.Gittins(0.9)),
+        *(jb.UCBV(range=1), jb.EXP3(0.1), jb.SlidingWindowUCB(100), jb.DiscountedUCB(0.99)),
         *(jb.NoMR(eta), jb.VZ(eta), jb.RS(eta)),
         *(jb.GCLStar(best), jb.APT(best), jb.BPR(best, gap), jb.BL(best, gap)),
         *(jb.ExploreThenCommit(0.2), jb.Threshold(), jb.Anscombe()),
         *(jb.BatchBayes(), jb.Adaptive()),
     ]
+
+
+def name_of(policy):
+    return type(policy).__name__ + " with a prior" * (getattr(policy, "prior", None) is not None)
+
+
+def every_bandit(arms):
+    """Two groups by name, each led by the plain arms that the others are measured against."""
+    means, rng = spread_means(arms), np.random.default_rng(0)
+    periods, samples = [means, means[::-1]] * 5, rng.exponential(size=(arms, 10_000))
+    bernoulli = {
+        "Bernoulli": jb.Bernoulli(means),
+        "a uniform prior": jb.Bernoulli.prior(lambda key: jax.random.uniform(key, (arms,))),
+        "a prior of 1000 rows": jb.Bernoulli.prior(rng.random((1000, arms))),
+        "ten periods": jb.Bernoulli.over_time(periods),
+        "a delay of 100": jb.Delayed(jb.Bernoulli(means), 100),
+    }
+    gaussian = {
+        "Gaussian": jb.Gaussian(means),
+        "a normal prior": jb.Gaussian.prior(lambda key: jax.random.normal(key, (arms,))),
+        "ten periods, Gaussian": jb.Gaussian.over_time(periods),
+        "a delay of 100, Gaussian": jb.Delayed(jb.Gaussian(means), 100),
+        "Poisson, means near 0.5": jb.Poisson(means),
+        "Poisson, either side of 2": jb.Poisson(4.4 * means),
+        "Poisson, near 20": jb.Poisson(40 * means),
+        "Exponential": jb.Exponential(means),
+        "Empirical, 10,000 values an arm": jb.Empirical(samples, normal=True),
+    }
+    return bernoulli, gaussian
 
 
 def print_header(title, *columns):

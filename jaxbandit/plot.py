@@ -12,6 +12,7 @@ import numpy as np
 import xarray as xr
 from matplotlib import ticker
 from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
 from matplotlib.transforms import offset_copy
 from numpy.typing import ArrayLike
 
@@ -100,6 +101,11 @@ def curves(
         line, style = data[at], _style(len(ax.lines))
         ax.plot(line[along], line, linewidth=1.6, label=label or _policy_name(result), **style)
         ax.fill_between(line[along], low[at], high[at], color=style["color"], alpha=0.2, lw=0)
+        if meaning:  # Wide bands overlap, and in grey only their edges tell them apart.
+            edges = [np.column_stack([line[along], each[at]]) for each in (low, high)]
+            ax.add_collection(
+                LineCollection(edges, color=style["color"], ls=style["linestyle"], lw=0.5)
+            )
         if is_risk:
             worst = result[at]
             second, best = np.sort(worst.worst_means.values.ravel())[-2:]

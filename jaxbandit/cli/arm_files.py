@@ -24,6 +24,7 @@ _LABELS = {*_INSTANCES, *_PERIODS, *_ARMS, "", "id", "index", "row", "name", "us
 _SUMMARIES = "total", "grand total", "sum", "mean", "average"
 # A first column that counts up through this many rows is hardly an arm's.
 _COUNTING_ROWS = 5
+_ERROR = r"#|(nan|inf|n/a|null)$"
 
 
 class ArmFile:
@@ -125,18 +126,20 @@ class ArmFile:
         return next((name for name in self._frame if plain(name) in names), None)
 
     def _is_label(self, name: str) -> bool:
-        column = self._frame[name].dropna()
+        column = self._frame[name].dropna().iloc[:1000]
         if plain(name) in _LABELS or plain(name).endswith(("_id", " id")):
             return True
-        if name != self._frame.columns[0]:
-            return False
-        counted = pd.to_numeric(column[:1000], errors="coerce")
-        if len(column) >= _COUNTING_ROWS and (counted.diff()[1:] == 1).all():
+        counted = pd.to_numeric(column, errors="coerce")
+        is_counting = len(column) >= _COUNTING_ROWS and (counted.diff()[1:] == 1).all()
+        if is_counting and name == self._frame.columns[0]:
             raise ValueError(
                 f"{self._path}: {name} counts up, so it could be an arm or a label; "
                 "name a label id, instance or period"
             )
-        return not _are_numbers(column[:1000].astype(str)).any()
+        # One cell of text, or a column of errors, is more likely a mistake than a label.
+        texts = column.astype(str)
+        is_text = not (_are_numbers(texts).any() or texts.str.match(_ERROR, case=False).all())
+        return is_text and len(self._frame) > 1
 
 
 def _read(path: str) -> tuple[str, pd.DataFrame]:
@@ -146,15 +149,18 @@ def _read(path: str) -> tuple[str, pd.DataFrame]:
     # Commas last, because a file with another separator may have them as decimal marks.
     separator = next((each for each in ";\t|" if each in last), ",")
     rows = list(csv.reader(lines, delimiter=separator, skipinitialspace=True))
-    filled = [[cell for cell in row if cell.strip()] for row in rows]
-    width = max(map(len, filled), default=0)
-    is_data = [len(row) >= min(width, 2) > 0 and all(_are_numbers(row[-1:])) for row in filled]
+    is_data = [bool(_are_numbers(row).any()) for row in rows]
     if not any(is_data):
-        raise ValueError(f"{path} has no row of numbers among its first {len(lines)}")
+        raise ValueError(f"{path} is empty, or does not start with rows of numbers")
     start = is_data.index(True)
-    start += _numbers_its_columns(path, rows[start:])
-    above = next((at for at in reversed(range(start)) if filled[at]), None)
-    header = rows[above] if above is not None and len(filled[above]) >= min(width, 2) else []
+    widths = [sum(bool(cell.strip()) for cell in row) for row in rows]
+    # A title is narrower than the header, and a row of units comes after it.
+    above = max(
+        range(start), key=lambda at: (widths[at], at * (widths[at] < widths[start])), default=None
+    )
+    header = rows[above] if above is not None and widths[above] >= min(max(widths), 2) else []
+    if not header and _numbers_its_columns(path, rows[start:]):
+        header, start = rows[start], start + 1
     names = header or [f"column {at + 1}" for at in range(max(map(len, rows[start:])))]
     with warnings.catch_warnings(action="error", category=pd.errors.ParserWarning):
         frame = pd.read_csv(
@@ -172,15 +178,21 @@ def _read(path: str) -> tuple[str, pd.DataFrame]:
             na_values=["", "NA"],
         )
     frame = frame.set_axis(frame.index + start + 1).set_axis([n.strip() for n in names], axis=1)
-    frame = frame.dropna(how="all").dropna(how="all", axis=1)
+    frame = frame.dropna(how="all")
+    is_spare = frame.isna().all().to_numpy() & (frame.columns == "" if header else True)
+    if not header and len(frame) == 1:  # Only a trailing separator leaves a spare cell in one row.
+        is_spare[:-1] = False
+    frame = frame.loc[:, ~is_spare]
     for name in frame.columns[frame.columns.map(plain).duplicated()]:
         raise ValueError(f"{path} has two columns named {name!r}")
     return separator, frame
 
 
 def _numbers_its_columns(path: str, rows: list[list[str]]) -> bool:
-    """Whether the first of these rows is a header such as 0,1,2, which pandas writes."""
+    """Whether the first of these rows is a header such as period,1,2 or, from pandas, 0,1,2."""
     first, rest = [cell.strip() for cell in rows[0]], [*filter(None, itertools.chain(*rows[1:]))]
+    if rest and first[0] and plain(first[0]) in _LABELS:
+        return True
     names = first[first[0] == "" :]
     if not rest or names not in ([str(at + low) for at in range(len(names))] for low in (0, 1)):
         return False

@@ -54,7 +54,8 @@ def compare(
 ) -> None:
     """Several policies, in the worst case or on one bandit.
 
-    By default it compares UCB, KLUCB and Thompson. It prints a table and draws their curves.
+    By default it compares UCB, KLUCB and Thompson, or UCB and MOSS on rewards that those
+    have no model of. It prints a table and draws their curves.
     A figure with no +- is exact.
     """
     import numpy as np
@@ -76,11 +77,15 @@ def compare(
             "--over-time or --samples"
         )
     reports = join_cluster(coordinator, processes, process_id)
-    for spec in policy or ["UCB", "KLUCB", "Thompson"]:
+    for spec in policy or []:
         policies[spec], saved = read_policy(spec)
         setting = setting.over(saved)
     folder = output.results_folder(out, "compare") if reports else None
     arms_read = goal.arms(setting)
+    if not policies:
+        is_modelled = arms_read.distribution.upper_bound and arms_read.distribution.posterior_scores
+        usual = ["UCB", "KLUCB", "Thompson"] if is_modelled else ["UCB", "MOSS"]
+        policies = {spec: read_policy(spec)[0] for spec in usual}
     shared: dict[str, Any] = {"replications": replications, "seed": seed}
     bounds = {}
     if isinstance(arms_read, jb.ParameterSet):
@@ -92,13 +97,13 @@ def compare(
         shared["quantiles"] = quantiles and numbers("--quantiles", quantiles)
         if bound:  # Worked out first, so that a family with no such bound wastes no work.
             constant = jb.bounds.lai_robbins(arms_read, math.e)
-            bounds["Lai and Robbins's bound"] = lambda items: constant * np.log(items)
+            bounds["Lai and Robbins, asymptotic"] = lambda items: constant * np.log(items)
         result = with_exact_ends(sweep, method, Request.checked(sweep.schedule.horizon, shared))
     if folder:
         output.draw_offscreen()
         read = problem.as_run(policies, arms_read, **setting.schedule)
         if goal.options:
-            _report_at_means(result, read, bounds, folder, json)
+            _report_at_means(result, _ranking(result, policies), read, bounds, folder, json)
         else:
             _report_worst_cases(result, read, folder, json)
 
@@ -127,11 +132,16 @@ def _report_worst_cases(result: Any, read: dict[str, Any], folder: Path, json: b
 
 
 def _report_at_means(
-    result: Any, read: dict[str, Any], bounds: dict[str, Any], folder: Path, json: bool
+    result: Any,
+    rows: list[dict[str, Any]],
+    read: dict[str, Any],
+    bounds: dict[str, Any],
+    folder: Path,
+    json: bool,
 ) -> None:
     axes = jb.plot.curves(result, x="time", bound=bounds)
     axes.set(xlim=(0, None), ylim=(0, None))
-    written, rows = output.write_result(result, axes, folder, "compare"), _ranking(result)
+    written = output.write_result(result, axes, folder, "compare")
     if json:
         output.print_json({"results": rows, **read, "files": written})
         return
@@ -152,12 +162,20 @@ def _report_at_means(
     print(f"Wrote {', '.join(written)}")
 
 
-def _ranking(result: Any) -> list[dict[str, Any]]:
+def _ranking(result: Any, policies: dict[str, Any]) -> list[dict[str, Any]]:
     """One row for each policy and swept value, the best first; differences are paired."""
+    from jaxbandit.model.sweep import swept
+
     best = result.regret.argmin("policy").drop_vars("means", errors="ignore")
     table = output.flattened(result, "time").isel(versus=best).drop_vars("versus").to_dataframe()
-    swept = [name for name in table.index.names if name != "policy"]
-    rows = table.reset_index().sort_values("regret").to_dict("records")
-    for row in rows:
-        row["policy"] += "".join(f" {name}={row[name]:g}" for name in swept)
-    return rows
+    dims = [name for name in table.index.names if name != "policy"]
+    rows: dict[str, dict[str, Any]] = {}
+    for row in table.reset_index().sort_values("regret", kind="stable").to_dict("records"):
+        own = swept(policies[row["policy"]])
+        for name in dims:
+            if name in own or name.removeprefix("policy_") in own:
+                row["policy"] += f" {name}={row[name]:g}"
+            else:
+                row[name] = None
+        rows.setdefault(row["policy"], row)
+    return list(rows.values())

@@ -223,7 +223,7 @@ def check_suits(policy: Policy, bandit: Bandit) -> None:
     if lacking or (listed and bandit.family not in policy.families):
         fitting = [n.title() for n in policy.families if listed or family_named(n).is_built_in()]
         raise ValueError(
-            f"{name} needs {' or '.join(fitting) or 'other'} arms, got "
+            f"{name} needs {checks.either(fitting) or 'other'} arms, got "
             f"{bandit.family.title()} arms"
             + "".join(f", whose family has no `{need}`" for need in lacking[:1])
             + bandit.advice(lacking)

@@ -109,3 +109,8 @@ def values_fit(subject: str, values: int, remedy: str) -> None:
 def one_of(name: str, value: Any, options: Sequence[str]) -> None:
     if value not in options:
         raise ValueError(f"{name} must be one of {', '.join(options)}; got {value!r}")
+
+
+def either(names: Sequence[str]) -> str:
+    """As "a, b or c"."""
+    return " or ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
