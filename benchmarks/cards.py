@@ -98,8 +98,11 @@ def computations(compiled):
     return {"entry" if is_entry else name: text for is_entry, name, text in found}
 
 
-def launches(compiled, computation="entry", is_in_loop=False):
-    """Every kernel launch of one call, in order. Each loop must have a fixed count."""
+def launches(compiled, computation="entry", is_in_loop=False, may_wait=False):
+    """Every kernel launch of one call, in order.
+
+    A loop must have a fixed count. With `may_wait`, any other is taken to run once.
+    """
     sizes, found = {}, []
     for line in computations(compiled)[computation].splitlines():
         name, shape, operation, operands = re.match(
@@ -110,12 +113,14 @@ def launches(compiled, computation="entry", is_in_loop=False):
         widths = [int(bits or 8) // 8 for bits, _ in arrays]
         sizes[name] = int(np.dot(counts, widths)), max(counts, default=0)
         if operation == "while":
-            if not (trips := re.search(r'"known_trip_count":\{"n":"(\d+)"', line)):
+            trips = re.search(r'"known_trip_count":\{"n":"(\d+)"', line)
+            if not (trips or may_wait):
                 raise ValueError(f"the host would wait for the device in every iteration of {name}")
             body = re.search(r"body=%([\w.-]+)", line)[1]
-            found += int(trips[1]) * launches(compiled, body, is_in_loop=True)
+            found += (int(trips[1]) if trips else 1) * launches(compiled, body, True, may_wait)
         elif operation == "call":
-            found += launches(compiled, re.search(r"to_apply=%([\w.-]+)", line)[1], is_in_loop)
+            called = re.search(r"to_apply=%([\w.-]+)", line)[1]
+            found += launches(compiled, called, is_in_loop, may_wait)
         elif operation == "conditional":
             raise ValueError(f"the host would wait for the device in {name}")
         elif operation in ("fusion", "copy", "custom-call", "sort"):

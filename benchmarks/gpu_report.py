@@ -7,6 +7,7 @@ import argparse
 import contextlib
 import json
 import os
+import re
 import sys
 from pathlib import Path
 from unittest import mock
@@ -28,8 +29,9 @@ from jaxbandit.simulation.request import Request
 
 OUT = Path(__file__).parent.parent / "out/gpu-report.json"
 REPLICATIONS = 10**8
-# These look their choices up in tables. Any other policy takes at most one large kernel a step.
-TABULATED = "BatchBayes", "Adaptive"
+# These read tables or earlier steps, or have too many draws for a thread's registers. All others
+# take at most one large kernel a step.
+IN_MEMORY = "BatchBayes|Adaptive|Gittins|TopTwo|SlidingWindow|delay|Empirical|at once"
 MOST_SPILLED_BYTES = 32
 # By policy and arms.
 MOST_BYTES = {("UCB", 2): 4, ("UCB", 10): 20, ("Thompson", 2): 16}
@@ -69,7 +71,7 @@ def step_row(card_name, name, policy, bandit, batch_size):
     compiled = cards.compile_for(
         card, gpu_kernel.advance, inputs, state, np.zeros(2, np.int32), steps
     )
-    launches, lanes = cards.launches(compiled), state.arm.size
+    launches, lanes = cards.launches(compiled, may_wait="at once" in name), state.arm.size
     large = [kernel for kernel in launches if kernel.elements >= lanes]
     # The others only take the state apart and put it together, once in a call.
     stepping = [kernel for kernel in large if kernel.is_in_loop] or large
@@ -116,7 +118,7 @@ def cases(arms):
 def faults(row):
     limits = {
         "bytes_per_pull": MOST_BYTES.get((row["policy"], row["arms"]), np.inf),
-        "large_kernels_per_step": np.inf if row["policy"] in TABULATED else 1,
+        "large_kernels_per_step": np.inf if re.search(IN_MEMORY, row["policy"]) else 1,
         "spilled_bytes": MOST_SPILLED_BYTES,
     }
     subject = "{policy} at {arms} arms on a {card}".format(**row)

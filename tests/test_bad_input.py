@@ -94,7 +94,7 @@ def run(policy=UCB, bandit=TWO, **options):
         (lambda: jb.bounds.lai_robbins(DRIFTING, 10), "bound needs fixed means"),
         (lambda: run(jb.Gittins(0.9), jb.Poisson([1, 2])), "Gittins needs Bernoulli.*got Poisson"),
         (lambda: run(jb.EXP3(0.1), jb.Gaussian([1, 2])), "EXP3 needs Bernoulli or Empirical.*Gaus"),
-        (lambda: run(jb.UCBV(), jb.Exponential([1, 2])), "UCBV needs bounded.*Exponential"),
+        (lambda: run(jb.UCBV(), jb.Exponential([1, 2])), "UCBV needs.*got Exponential.*range=4"),
         (lambda: run(jb.KLUCB(), SAMPLES), "KLUCB needs.*got Empirical.*normal=True"),
         (lambda: run(jb.Thompson(prior=(0, 1))), "prior for Bernoulli arms.*above 0"),
         (lambda: run(jb.Thompson(prior=([1, 2, 3], 1))), "3 values for 2 arms"),

@@ -33,6 +33,34 @@ def check_bernoulli_minimax(table):
     assert np.allclose(table.scaled_upper, table.upper / np.sqrt(table.horizon / 4), 1e-4, 0)
 
 
+def assert_simulated_in(world, row, policy, horizon):
+    expected, error = plain_numpy.regret_in(world, policy, horizon, replications=1000)
+    assert agrees(row.regret, expected, row.regret_se, error), policy
+
+
+def check_delay(table):
+    for row in table.itertuples():
+        world = plain_numpy.Arms("bernoulli", [FIVE_MEANS], delay=row.delay)
+        assert_simulated_in(world, row, jb.KLUCB(), 40)
+
+
+def check_drift(table):
+    close = 0.5 + np.array([0.875, -0.875]) / 60**0.5
+    cases = {"Threshold": (jb.Threshold(), close), "NoMR": (jb.NoMR(ETA), FIVE_MEANS)}
+    for row in table.itertuples():
+        policy, means = cases[row.policy]
+        world = plain_numpy.Arms(
+            "bernoulli", means + np.linspace(-0.5, 0.5, 60)[:, None] * row.slide
+        )
+        assert_simulated_in(world, row, policy, 60)
+
+
+def check_testbed(table):
+    world = plain_numpy.Arms("gaussian", lambda rng, count: rng.normal(size=(count, 1, 10)), sd=1)
+    for row, epsilon in zip(table.itertuples(), (0.1, 0.01), strict=True):
+        assert_simulated_in(world, row, jb.EpsilonGreedy(epsilon), 40)
+
+
 def check_descent(table):
     """With one look and one batch, this is a two-stage trial whose size is being tuned."""
     (row,) = table.itertuples()
@@ -152,6 +180,9 @@ def recorded_figures():
     close = recorded("nomr_gap", "family", "gap").loc["Gaussian", 0.05]
     at_best = recorded("nomr_eta", "eta", "time").regret_curve[max(FIVE_MEANS)]
     league = recorded("league", "policy").scaled_regret
+    testbed = recorded("testbed", "policy").regret
+    delay = recorded("delay", "policy", "delay").regret
+    drift = recorded("drift", "policy", "slide").regret
     surface = recorded("risk_surface").scaled_regret[0]
     return {
         "risk_surface": [surface, 1000, vogel["at_0.584"], 5000, vogel.at_g],
@@ -170,6 +201,19 @@ def recorded_figures():
         "nomr_gap": [0.05, 3000, close.printed_upper, close.regret, 1, 4],
         "nomr_eta": [at_best[5000], 5000, at_best[50_000], 50_000],
         "league": [1000, league["Thompson()"], league["UCB(c=2)"]],
+        "testbed": [
+            *testbed[["Thompson, true prior", "BayesUCB", "UCB", "Greedy"]],
+            0.1,
+            testbed["Epsilon 0.1"],
+        ],
+        "delay": [
+            *[1, 100, *delay.Thompson[[1, 100]], *delay.KLUCB[[1, 100]]],
+            *[500, delay.Thompson[500], delay.KLUCB[500]],
+        ],
+        "drift": [
+            *[drift.Threshold.max(), *drift.Adaptive[[0, -0.4]], 0.4],
+            *[*drift.NoMR[[0, 0.2]], 0.2, drift.Thompson[0.2]],
+        ],
     }
 
 

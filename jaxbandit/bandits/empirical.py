@@ -69,7 +69,10 @@ class Empirical(Bandit):
 
     @classmethod
     def _at(cls, means: np.ndarray, options: dict[str, Any]) -> Self:
-        raise ValueError("Empirical needs its samples first: write Empirical(samples).prior(...)")
+        raise ValueError(
+            "Empirical needs its samples first, so it has no grid or set of its own; "
+            "write Empirical(samples).prior(...), .over_time(...) or .with_means(...)"
+        )
 
     def __repr__(self) -> str:
         return f"Empirical(<{' + '.join(map(str, self.lengths))} values>){self._variation_shown()}"

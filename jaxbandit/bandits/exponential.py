@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from jaxbandit.bandits.bandit import LARGEST, Bandit
 from jaxbandit.bandits.luck import Luck
-from jaxbandit.bandits.rewards import Demand, Rewards
+from jaxbandit.bandits.rewards import Demand, Drawn, Rewards
 from jaxbandit.bandits.summed import Summed
 from jaxbandit.numerics import samplers
 from jaxbandit.numerics.gammas import Gammas
@@ -79,6 +79,6 @@ class _Waits(Summed):
     def one(self, luck: Luck) -> Array:
         return self.means * samplers.exponential(luck.word)
 
-    def total(self, luck: Luck, items: Array) -> Array:
+    def batch(self, luck: Luck, items: Array) -> Drawn:
         n = items.astype(jnp.float32)
-        return n * self.means * jnp.exp(samplers.log_gamma_ratio(n, samplers.normal(luck.word)))
+        return (n * self.means * jnp.exp(samplers.log_gamma_ratio(n, samplers.normal(luck.word))),)

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from jaxbandit.bandits.bandit import Bandit
 from jaxbandit.bandits.luck import Luck
 from jaxbandit.bandits.parameter_set import ParameterSet
-from jaxbandit.bandits.rewards import Demand, Ledger, Rewards
+from jaxbandit.bandits.rewards import Demand, Drawn, Ledger, Rewards
 from jaxbandit.bandits.summed import Summed
 from jaxbandit.numerics import samplers
 from jaxbandit.numerics.gammas import Gammas
@@ -94,9 +94,18 @@ class _Normals(Summed):
     def one(self, luck: Luck) -> Array:
         return self.means + self.sd * samplers.normal(luck.word)
 
-    def total(self, luck: Luck, items: Array) -> Array:
+    @property
+    def loops_over_items(self) -> bool:
+        return False
+
+    def batch(self, luck: Luck, items: Array) -> Drawn:
         n = items.astype(jnp.float32)
-        return n * self.means + self.sd * jnp.sqrt(n) * samplers.normal(luck.word)
+        total = n * self.means + self.sd * jnp.sqrt(n) * samplers.normal(luck.word)
+        if not self.squares:
+            return (total,)
+        # The squared deviations from the batch's mean are independent of it, and chi-square.
+        spread = jnp.where(items > 1, Gammas.of(luck.keys[:, 0])((n - 1) / 2, rate=0.5), 0)
+        return total, total * total / n + self.sd**2 * spread
 
 
 class _Noise(Rewards):

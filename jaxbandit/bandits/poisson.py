@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from jaxbandit.bandits.bandit import LARGEST, Bandit
 from jaxbandit.bandits.luck import Luck
-from jaxbandit.bandits.rewards import Demand, Rewards, static
+from jaxbandit.bandits.rewards import Demand, Drawn, Rewards, static
 from jaxbandit.bandits.summed import Summed
 from jaxbandit.numerics import samplers
 from jaxbandit.numerics.gammas import Gammas
@@ -84,5 +84,5 @@ class _Counts(Summed):
     def one(self, luck: Luck) -> Array:
         return samplers.poisson(luck.word, self.means, self.small, self.large)
 
-    def total(self, luck: Luck, items: Array) -> Array:
-        return samplers.poisson(luck.word, items * self.means, self.small, self.large)
+    def batch(self, luck: Luck, items: Array) -> Drawn:
+        return (samplers.poisson(luck.word, items * self.means, self.small, self.large),)

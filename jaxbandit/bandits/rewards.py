@@ -72,6 +72,11 @@ class Rewards(abc.ABC):
         """Whether `draw` depends on the arm played."""
         return True
 
+    @property
+    def loops_over_items(self) -> bool:
+        """Whether a batch costs as much as its items."""
+        return False
+
     def nothing(self, lanes: int) -> Drawn:
         """What stands for a draw in a step with no items."""
         return jnp.zeros(lanes, jnp.int32)

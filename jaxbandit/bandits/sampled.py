@@ -10,7 +10,7 @@ from jax import Array
 from jaxtyping import Float
 
 from jaxbandit.bandits.luck import Luck
-from jaxbandit.bandits.rewards import Demand, Ledger, static
+from jaxbandit.bandits.rewards import Demand, Drawn, Ledger, static
 from jaxbandit.bandits.summed import Summed
 from jaxbandit.numerics.generator import as_key
 from jaxbandit.numerics.precision import AnyArray
@@ -51,8 +51,13 @@ class Sampled(Summed):
     def one(self, luck: Luck) -> Array:
         return self._drawn(self.sampler, luck, jnp.int32(1))
 
-    def total(self, luck: Luck, items: Array) -> Array | None:
-        return self._drawn(self.batch_sampler, luck, items) if self.batch_sampler else None
+    @property
+    def loops_over_items(self) -> bool:
+        return not self.single and (self.squares or not self.batch_sampler)
+
+    def batch(self, luck: Luck, items: Array) -> Drawn:
+        assert self.batch_sampler
+        return (self._drawn(self.batch_sampler, luck, items),)
 
     def read(self, ledger: Ledger) -> tuple[Array, Array]:
         counts, totals = super().read(ledger)

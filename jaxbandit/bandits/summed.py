@@ -19,7 +19,7 @@ _SAFE_GROWTH = 2**18
 
 
 class Summed(Rewards):
-    """A family gives `one`, and `total` if it can draw a batch in one go.
+    """A family gives `one`, and `batch` if it can draw a total in one go.
 
     A draw is the step's total, and then its sum of squares if that is wanted. The ledger holds the
     counts and those sums. Over a long horizon it also holds what rounding has lost from each: a
@@ -50,9 +50,13 @@ class Summed(Rewards):
     def one(self, luck: Luck) -> Float[Array, " lanes"]:
         """Draw one reward."""
 
-    def total(self, luck: Luck, items: Array) -> Float[Array, " lanes"] | None:
-        """Draw the total of one or more rewards; None if that takes a loop over them."""
-        return None
+    @property
+    def loops_over_items(self) -> bool:
+        return not self.single and (self.squares or type(self).batch is Summed.batch)
+
+    def batch(self, luck: Luck, items: Array) -> Drawn:
+        """Draw one or more rewards in one go."""
+        raise NotImplementedError
 
     def at(self, means: AnyArray) -> Self:
         return dataclasses.replace(self, means=means)
@@ -60,8 +64,10 @@ class Summed(Rewards):
     def draw(self, luck: Luck, items: Array) -> Drawn:
         if self.single:
             return self._powers(self.one(luck))
-        if not self.squares and (total := self.total(luck, jnp.maximum(items, 1))) is not None:
-            return (jnp.where(items > 0, total, 0),)
+        if not self.loops_over_items:
+            return tuple(
+                jnp.where(items > 0, each, 0) for each in self.batch(luck, jnp.maximum(items, 1))
+            )
 
         def add(item: Array, sums: list[Any]) -> list[Any]:
             powers = self._powers(self.one(luck.from_item(luck.first_item + item)))

@@ -227,6 +227,7 @@ def check_suits(policy: Policy, bandit: Bandit) -> None:
             f"{bandit.family.title()} arms"
             + "".join(f", whose family has no `{need}`" for need in lacking[:1])
             + bandit.advice(lacking)
+            + policy._advice
         )
     if policy.two_arms_only and bandit.arms != 2:
         raise ValueError(f"{name} needs two arms, got {bandit.arms} arms")

@@ -77,6 +77,8 @@ class Policy(trees.Tree):
     needs: ClassVar[tuple[str, ...]] = ()
     #: The rule reads `seen.squares` or `seen.variances`, which are kept only on request.
     needs_squares: ClassVar[bool] = False
+    # What to add to the refusal of a family.
+    _advice: ClassVar[str] = ""
 
     def __init_subclass__(cls, *, kw_only: bool = False) -> None:
         subclassing.make_dataclass(cls, Policy, kw_only)

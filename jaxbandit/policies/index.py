@@ -49,6 +49,7 @@ class UCBV(Policy):
     range: float | None = param(None, low=0, tune=False)
 
     shift_invariant = needs_squares = True
+    _advice = "; give it a range to assume, as in UCBV(range=4)"
 
     def choose(self, seen: Seen, prepared: None, noise: Noise) -> Choice:
         limits: Any = seen.problem.reward_range
@@ -58,12 +59,9 @@ class UCBV(Policy):
         )
         return Choice(seen.means + jnp.sqrt(2 * seen.variances * radius) + 3 * b * radius)
 
-    def check_problem(self, problem: Problem) -> None:
-        if self.range is None and problem.reward_range is None:
-            raise ValueError(
-                f"UCBV needs bounded rewards, got {problem.family.title()} arms; "
-                "give it a range to assume, as in UCBV(range=4)"
-            )
+    @property
+    def needs(self) -> tuple[str, ...]:  # type: ignore[override]
+        return ("reward_range",) if self.range is None else ()
 
     recovery_time = recovers_at_once
 

@@ -40,6 +40,10 @@ def decision_map(
     """
     check_single(policy, "boundary")
     distribution = family_named(family) if family else usual_families(policy)[-1]
+    if not distribution.binary and np.isfinite(distribution.valid_means.low):
+        raise ValueError(
+            f"boundary needs rewards of 0 and 1, or means of either sign; got {family} arms"
+        )
     bound = bind(policy, distribution.example(2, sd), Schedule.of(horizon, batch_size))
     if bound.has_noise or bound.has_history:
         raise ValueError(

@@ -20,6 +20,7 @@ from jaxbandit.recursion import exact
 from jaxbandit.recursion.recursions import NotExactError, Recursion, recursion_for
 from jaxbandit.risk import traced
 from jaxbandit.simulation import simulate
+from jaxbandit.simulation.inputs import step_effort
 from jaxbandit.simulation.request import Request
 from jaxbandit.utils import checks
 
@@ -193,7 +194,8 @@ class Simulation(Evaluator):
 
 def replication_work(sweep: Sweep, index: int = 0) -> int:
     """The work of one replication of a policy: a step of one arm is one unit."""
-    return int(sweep.bound(index, 0).problem.schedule.steps) * sweep.bandit.arms
+    bound = sweep.bound(index, 0)
+    return int(bound.problem.schedule.steps) * sweep.bandit.arms * step_effort(bound, sweep.bandit)
 
 
 def with_evaluator(

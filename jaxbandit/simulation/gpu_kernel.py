@@ -86,8 +86,9 @@ def advance_tile(
     def numbered(index: Array | int) -> Array:
         return start + jnp.minimum(index, stop - start)  # `start + index` could overflow.
 
-    # A backlog, or a table of periods, is read a row at a time, which needs the lanes' axis.
-    if block.bound.problem.arms <= WRITTEN_OUT and not (state.backlog or block.drifts):
+    # A backlog, or the periods under a prior, are read a row at a time: that needs the lanes' axis.
+    has_rows = state.backlog or (block.course and block.drifts and block.course.means.ndim > 2)
+    if block.bound.problem.arms <= WRITTEN_OUT and not has_rows:
         return _in_registers(block, state, numbered, stop, steps)
 
     def step(index: Array, running: Running) -> Running:
@@ -101,11 +102,13 @@ def _in_registers(
 ) -> LaneState:
     """Each thread takes one lane through several steps, in one kernel."""
 
+    course = block.course if block.drifts else None  # A prior is in the rewards already.
+
     def of_lane(method: Any) -> Any:
         def call(lane: tuple[Policy, Rewards, Array, Array], *arguments: Any) -> Any:
             policy, rewards, key, replication = lane
             bound = block.bound._replace(policy=policy)
-            one = Block(bound, rewards, key, replication[None], None, block.pool)
+            one = Block(bound, rewards, key, replication[None], course, block.pool)
             return method(one, *arguments)
 
         # Under `jit` it is traced once, however often it is repeated.

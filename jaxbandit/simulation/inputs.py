@@ -97,6 +97,17 @@ def held_by_lanes(bound: BoundPolicy, bandit: Bandit) -> int:
     return max(backlog, 4 * bandit.periods * bandit.arms if is_prior and bandit.periods > 1 else 0)
 
 
+def step_effort(bound: BoundPolicy, bandit: Bandit) -> int:
+    """A step's work, as a multiple of the usual. A batch may take a draw by item or by period."""
+    schedule = bound.problem.schedule
+    if schedule.single:
+        return 1
+    rewards = bandit.rewards(bandit.points[0], Demand(schedule.horizon, False, bound.keeps_squares))
+    draws = schedule.horizon if rewards.loops_over_items else bandit.periods
+    # A draw takes about as long as scoring two arms.
+    return 1 + 2 * int(draws) // (int(schedule.steps) * bandit.arms) * bool(draws > 1)
+
+
 class Tile(NamedTuple):
     """One tile, of whose lanes the first `filled` hold replications that were asked for."""
 

@@ -1,5 +1,6 @@
 """`Job`: everything that one simulation is to compute, checked against the limits."""
 
+import functools
 import math
 
 import jax
@@ -10,7 +11,7 @@ from jaxbandit.model.binding import BoundPolicy
 from jaxbandit.model.centring import check_resolution
 from jaxbandit.model.sweep import Sweep
 from jaxbandit.simulation.ends import OwnStatistics
-from jaxbandit.simulation.inputs import PointInputs, Scenario, held_by_lanes
+from jaxbandit.simulation.inputs import PointInputs, Scenario, held_by_lanes, step_effort
 from jaxbandit.simulation.layout import Hardware, Layout, Size
 from jaxbandit.simulation.outputs import statistics_of
 from jaxbandit.simulation.records import CURVE_ROWS, Recording
@@ -70,14 +71,16 @@ class Job:
     def devices(self) -> list[jax.Device]:
         sweep, cells = self.sweep, self._expected * self.sweep.bandit.arms
         points = sum(map(sweep.own_size, self.policies))
-        return placement.devices_for(points * cells * self.steps, sweep.group * cells)
+        return placement.devices_for(
+            points * cells * self.steps * self._effort, sweep.group * cells
+        )
 
     def layout(self, hardware: Hardware) -> Layout:
         sweep, times = self.sweep, len(self.times) * self.recording.curves
         replications = self._expected if hardware.is_accelerator else self.request.first_round
         size = Size(sweep.group, replications, sweep.bandit.arms, self.steps)
         held = max(held_by_lanes(self.bound(p, 0), sweep.bandit) for p in self.policies)
-        size = size._replace(held=held)
+        size = size._replace(held=held, effort=self._effort)
         size = size._replace(**{"paths" if self.recording.paths else "curves": times})
         is_mixed = any(sweep.own_size(policy) < sweep.size for policy in self.policies)
         return (is_mixed and self._spanning_layout(hardware, size)) or Layout.of(hardware, size)
@@ -97,6 +100,10 @@ class Job:
         if blocks < (layout.blocks if layout.at_once else 1):
             return None
         return layout._replace(blocks=blocks, spans_parameters=True)
+
+    @functools.cached_property
+    def _effort(self) -> int:
+        return max(step_effort(self.bound(each, 0), self.sweep.bandit) for each in self.policies)
 
     @property
     def _expected(self) -> int:

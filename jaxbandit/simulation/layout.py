@@ -69,6 +69,7 @@ class Size(NamedTuple):
         points: Those that can share a block.
         paths, curves: The times at which every lane is recorded, and at which only their sums are.
         held: The bytes of the largest array that a lane holds, beside those of its arms.
+        effort: A step's work, as a multiple of the usual.
     """
 
     points: int
@@ -78,6 +79,7 @@ class Size(NamedTuple):
     paths: int = 0
     curves: int = 0
     held: int = 0
+    effort: int = 1
 
 
 class Chunk(NamedTuple):
@@ -173,7 +175,7 @@ class Layout(NamedTuple):
 
 
 def _in_cache(hardware: Hardware, size: Size) -> Layout:
-    points, replications, arms, steps, paths, curves, held = size
+    points, replications, arms, steps, paths, curves, held, effort = size
     # Under 128 lanes the loop's overhead shows; under 32, vector registers go unfilled.
     width = max(128, _power_of_two(min(hardware.widest, hardware.block_cells // arms)))
     width = max(32, min(width, _power_of_two(8 * hardware.record_cells // (arms * (1 + paths)))))
@@ -184,7 +186,7 @@ def _in_cache(hardware: Hardware, size: Size) -> Layout:
     lanes = min(widest, 16 * 4 ** max(0, math.ceil(math.log2(replications / 16) / 2)))
     if points >= 4 * (width // lanes):
         together = width // lanes  # With few replications, points fill the block instead.
-    elif points * replications < 4 * width and math.prod(size[:4]) > _TAILORED_WORK:
+    elif points * replications < 4 * width and math.prod(size[:4]) * effort > _TAILORED_WORK:
         lanes = _quickest_lanes(size, together, widest)
     cells = together * lanes * arms
     # Unused room is still allocated and cleared, and only runs with few steps to a record
@@ -192,7 +194,7 @@ def _in_cache(hardware: Hardware, size: Size) -> Layout:
     record_cells = hardware.record_cells // (1 if steps < 256 * max(paths, 1) else 8)
     recorded = cells * (1 + paths) + together * curves * (arms + 2)
     room = max(1, min(256, record_cells // recorded))
-    slice_steps = hardware.call_work // max(cells, 256)
+    slice_steps = hardware.call_work // max(cells, 256) // effort
     # A modest job is cut finer, to keep every core busy, but not so fine that calls dominate.
     share = math.ceil(points / together) * math.ceil(replications / lanes) // 16
     blocks = max(1, min(room, slice_steps // steps, max(share, slice_steps // steps // 8)))
@@ -225,7 +227,7 @@ def _quickest_lanes(size: Size, together: int, widest: int) -> int:
 
 
 def _wide(hardware: Hardware, size: Size) -> Layout:
-    points, replications, arms, _, paths, curves, held = size
+    points, replications, arms, _, paths, curves, held, effort = size
     most = min(
         hardware.block_cells // arms, hardware.record_cells // (arms * (1 + paths) + held // 2)
     )
@@ -237,7 +239,7 @@ def _wide(hardware: Hardware, size: Size) -> Layout:
         lanes = min(width, max(128, width // tiles))
         if -replications % lanes > replications / 20:
             lanes = math.ceil(replications / math.ceil(replications / lanes))
-        steps = _power_of_two(hardware.call_work // (width * arms))
+        steps = _power_of_two(hardware.call_work // (width * arms * effort))
         room = _odd(width // _odd(lanes))
         return Layout(1, _odd(lanes), room, room, steps, at_once=True)
 
