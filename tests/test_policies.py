@@ -83,6 +83,14 @@ def test_top_two_without_redraws_follows_each_rivals_chance_against_the_leader(s
     assert np.allclose(move.chances[1:], 0.75 * beats / beats.sum(), 0.03, 1e-30)
 
 
+def test_top_two_on_certain_arms_at_huge_counts():
+    rng = np.random.default_rng(0)
+    for counts in (10 ** rng.uniform(0, 8.6, (100, 4))).astype(int):
+        totals = counts * rng.integers(0, 2, 4)
+        move = jb.step(jb.TopTwoThompson(0.25, 0), counts, totals, horizon=2e9)
+        assert move.chances.sum() == pytest.approx(1)
+
+
 def test_forgetting_nothing_is_ucb():
     policies = {"UCB": jb.UCB(), "window": jb.SlidingWindowUCB(99), "discount": jb.DiscountedUCB(1)}
     result = simulated(policies, jb.Bernoulli(FIVE_MEANS), horizon=60)

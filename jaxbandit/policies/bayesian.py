@@ -184,12 +184,14 @@ def _chances_against(seen: Seen, leader: Array) -> Array:
     """
     family, sd = seen.distribution, seen.sd
     n = seen.n + family.prior_sample[0]
-    mean = (seen.totals + family.prior_sample[1]) / n
+    # A rate that has rounded to 1 would have no variance.
+    mean = jnp.minimum((seen.totals + family.prior_sample[1]) / n, family.valid_means.high - 3e-7)
     its_n, its_mean, its_sd = ((leader * each).sum() for each in (n, mean, sd))
-    pooled = its_mean + (mean - its_mean) / (1 + its_n / n * (sd / its_sd) ** 2)
+    its_weight = its_n / n * (sd / its_sd) ** 2
+    pooled = (mean + its_weight * its_mean) / (1 + its_weight)
     deviance = n * family.divergence(mean, pooled, sd)
     deviance += its_n * family.divergence(its_mean, pooled, its_sd)
-    root = jnp.sqrt(2 * jnp.maximum(deviance, 0))
+    root = jnp.sqrt(2 * jnp.clip(deviance, 0, 1e30))
     variance, its_variance = family.variance(pooled, sd), family.variance(pooled, its_sd)
     wald = jnp.abs(its_mean - mean) / jnp.sqrt(variance / n + its_variance / its_n)
     shrinkage = (
