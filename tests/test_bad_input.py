@@ -81,6 +81,7 @@ def run(policy=UCB, bandit=TWO, **options):
         (lambda: jb.Bernoulli.prior([[0.3, 1.5]]), "prior's means.*1.5"),
         (lambda: jb.Bernoulli.prior(lambda key: np.random.default_rng().random(2)), "not pure"),
         (lambda: jb.Bernoulli.over_time([0.3, 0.5]), r"shape \[periods, arms\]"),
+        (lambda: DRIFTING.prior([[0.3, 0.5]]), "change with time already.*periods, arms"),
         (lambda: jb.Delayed(TWO, -1), "Delayed's items.*-1"),
         (lambda: run(bandit=DRIFTING, horizon=1), "2 periods, but the horizon is only 1"),
         (lambda: run(bandit=jb.Delayed(TWO, 10**6), horizon=10**7), "limit is 262,144"),

@@ -289,6 +289,11 @@ def _varying(
 ) -> Bandit:
     if isinstance(like, type):
         like = like._at(variation.instances.max(axis=(0, 1)), options)
+    elif like.variation:
+        raise ValueError(
+            f"these means {like.variation.description} already; for a prior that also drifts, "
+            "give prior a function, or rows, of shape [periods, arms]"
+        )
     elif options:
         raise TypeError(f"{like!r} has its parameters already, so it takes no {min(options)}")
     bandit = like.with_means(np.clip(average, like.valid_means.low, like.valid_means.high))

@@ -64,7 +64,7 @@ class ParameterSet:
         return self.example.with_means(means, axes)
 
     def __repr__(self) -> str:
-        names = "family", "sd", "max_gap", "low", "high"
+        names = "family", "sd", "max_gap", "low", "high", *["delay"] * (self.delay > 0)
         return f"ParameterSet({', '.join(f'{name}={getattr(self, name)!r}' for name in names)})"
 
 

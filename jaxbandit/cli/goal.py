@@ -61,11 +61,9 @@ class Goal:
             )
 
     def arms(self, setting: Setting) -> "Bandit | ParameterSet":
-        return (
-            jb.Delayed(self._bandit(setting), setting.delay or 0)
-            if self.options
-            else setting.parameter_set()
-        )
+        if not self.options:
+            return setting.parameter_set()
+        return jb.Delayed(self._bandit(setting), setting.delay or 0)
 
     def _bandit(self, setting: Setting) -> "Bandit":
         family: Any
