@@ -11,6 +11,12 @@ class Waits(jb.Bandit):
         return mean * jax.random.exponential(key)
 
 
+class Student(jb.Bandit):
+    def sample(self, key, mean, sd):
+        normals = jax.random.normal(key, (4,))
+        return mean + sd * normals[0] / jax.numpy.linalg.norm(normals[1:])
+
+
 class Counts(jb.Bandit):
     def sample(self, key, mean, sd):
         return jax.random.poisson(key, mean)
@@ -32,6 +38,7 @@ CASES = {
     "With `times=100`": (jb.UCB(), jb.Bernoulli(MEANS), {"times": 100}),
     "In `BurnIn`": (jb.BurnIn(jb.UCB(), 20), jb.Bernoulli(MEANS), {}),
     "On a user's exponential arms": (jb.UCB(), Waits(MEANS), {}),
+    "On the docs' heavy-tailed arms": (jb.UCB(), Student(MEANS), {}),
     "On a user's Poisson arms": (jb.UCB(), Counts(MEANS), {}),
     "`Thompson`": (jb.Thompson(), jb.Bernoulli(MEANS), {}),
     "A user's own, with `noise.beta`": (OwnThompson(), jb.Bernoulli(MEANS), {}),

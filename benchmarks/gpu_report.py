@@ -31,7 +31,7 @@ OUT = Path(__file__).parent.parent / "out/gpu-report.json"
 REPLICATIONS = 10**8
 # These read tables or earlier steps, or have too many draws for a thread's registers. All others
 # take at most one large kernel a step.
-IN_MEMORY = "BatchBayes|Adaptive|Gittins|TopTwo|SlidingWindow|delay|Empirical|at once"
+IN_MEMORY = "BatchBayes|Adaptive|Gittins|BayesUCB|TopTwo|SlidingWindow|delay|Empirical|at once"
 MOST_SPILLED_BYTES = 32
 # By policy and arms.
 MOST_BYTES = {("UCB", 2): 4, ("UCB", 10): 20, ("Thompson", 2): 16}

@@ -206,7 +206,7 @@ def printed(*arguments, **environment):
 
 
 @pytest.mark.parametrize(
-    "fault", ["reciprocal", "up", pytest.param("down", marks=pytest.mark.slow)]
+    "fault", ["reciprocal", *(pytest.param(way, marks=pytest.mark.slow) for way in ("up", "down"))]
 )
 def test_ties_and_divergences_under_inexact_division(fault):
     expected = pytest.approx(inexact_division.results(), rel=1e-5)

@@ -115,7 +115,13 @@ def test_the_api_page_names_everything_public():
     assert [name for name in jb.__all__ if not re.search(rf"`{name}\b", text)] == []
 
 
-@pytest.mark.parametrize("path", sorted(ROOT.glob("notebooks/*.ipynb")), ids=lambda path: path.stem)
+@pytest.mark.parametrize(
+    "path",
+    [
+        pytest.param(path, id=path.stem, marks=pytest.mark.slow if number else ())
+        for number, path in enumerate(sorted(ROOT.glob("notebooks/*.ipynb")))
+    ],
+)
 def test_notebooks(path, tmp_path, monkeypatch):
     monkeypatch.setenv("JAXBANDIT_QUICK", "1")
     monkeypatch.setenv("PATH", f"{os.path.dirname(sys.executable)}{os.pathsep}{os.environ['PATH']}")  # noqa: PTH120

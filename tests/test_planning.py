@@ -273,6 +273,7 @@ def test_two_stages_on_a_few_dozen_items_from_the_command_line(cli, tmp_path):
     assert jb.Plan.load("plan.json") == plan
 
 
+@pytest.mark.slow
 def test_a_small_binary_plan():
     """It has the fewest stages that give several looks and a boundary that is not all zeros."""
     plan = jb.plan(items=60, stages=5, max_gap=0.9)

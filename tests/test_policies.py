@@ -32,19 +32,32 @@ def test_the_reference_values_would_catch_a_wrong_constant():
     assert not agrees(result.regret, expected, result.regret_se, error)
 
 
-@pytest.mark.parametrize("name", [*policies_for(1, 1, 1), "Threshold", "Anscombe"])
-def test_other_means_and_batches_against_plain_numpy(name):
+# Batches are the engine's work, except for the policies that keep state or go by the items.
+QUICK_IN_BATCHES = "UCB", "Thompson", "MirrorDescent", "EXP3", "SlidingWindowUCB", "DiscountedUCB"
+QUICK_IN_BATCHES += "ExploreThenCommit", "Threshold"
+
+
+@pytest.mark.parametrize(
+    ("name", "batch"),
+    [
+        pytest.param(
+            name, batch, marks=() if batch == 1 or name in QUICK_IN_BATCHES else pytest.mark.slow
+        )
+        for name in (*policies_for(1, 1, 1), "Threshold", "Anscombe")
+        for batch in (1, 3)
+    ],
+)
+def test_other_means_and_batches_against_plain_numpy(name, batch):
     policy = (policies_for(eta=0.8, best=0.9, gap=0.25) | TWO_ARMED)[name]
     means = [0.65, 0.9] if policy.two_arms_only else [0.65, 0.0, 0.9, 0.4, 0.65]
-    for sd, horizon, batch in (None, 60, 1), (None, 100, 3), (0.8, 60, 1):
-        if sd and "gaussian" not in policy.families:
-            continue
-        if name == "TopTwoThompson":  # Its twin redraws for as long as it takes.
-            horizon, means = 8 * batch + 7, [0.65, 0.3, 0.8, 0.4, 0.65]
+    horizon = 60 if batch == 1 else 100
+    if name == "TopTwoThompson":  # Its twin redraws for as long as it takes.
+        horizon, means = 8 * batch + 7, [0.65, 0.3, 0.8, 0.4, 0.65]
+    for sd in [None, 0.8] if batch == 1 and "gaussian" in policy.families else [None]:
         bandit = jb.Gaussian(means, sd) if sd else jb.Bernoulli(means)
         result = simulated(policy, bandit, horizon=horizon, batch_size=batch)
         expected, error = plain_numpy.regret(policy, means, sd, horizon, batch)
-        assert agrees(result.regret, expected, result.regret_se, error), (sd, batch)
+        assert agrees(result.regret, expected, result.regret_se, error), sd
 
 
 def test_many_arms_against_plain_numpy():

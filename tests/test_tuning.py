@@ -71,6 +71,7 @@ def test_a_step_function_has_the_slope_of_its_relaxation():
         assert slope(jb.Threshold(alpha)).alpha == pytest.approx((above - below) / 2 / width, 1e-5)
 
 
+@pytest.mark.slow
 def test_pure_functions_in_x64_mode():
     bandit, policy = jb.Gaussian([0.3, 0]), jb.Threshold(0.5)
 
