@@ -26,9 +26,13 @@ def together(*arrays: Array) -> list[Array]:
     XLA gives every result a loop of its own, and repeats in each whatever they share. Only a
     reduction can have several results, so this reduces two copies of each with `or`.
     """
-    words = (lax.bitcast_convert_type(each, jnp.uint32) for each in arrays)
+    # Whole numbers keep their type, because a cast back would take a loop of its own.
+    words = [
+        each if each.dtype.kind in "iu" else lax.bitcast_convert_type(each, jnp.uint32)
+        for each in arrays
+    ]
     twice = tuple(jnp.broadcast_to(each, (2, *each.shape)) for each in words)
-    nothing = (np.uint32(0),) * len(arrays)
+    nothing = tuple(np.zeros((), each.dtype) for each in words)
     once = lax.reduce(twice, nothing, lambda a, b: tuple(map(lax.bitwise_or, a, b)), (0,))
     return [lax.bitcast_convert_type(a, b.dtype) for a, b in zip(once, arrays, strict=True)]
 
