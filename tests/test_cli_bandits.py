@@ -106,6 +106,7 @@ def test_named_priors_and_a_users_own_files(tmp_path):
         assert np.allclose([drawn.mean(), drawn.var()], [mean, variance], 0.07)
     own = Goal(prior=f"{tmp_path}/mine.py:tilted").arms(Setting(f"{tmp_path}/mine.py:Flat"))
     assert (own.family, own.means.round(1).tolist()) == ("flat", [0.5, 2.5])
+    assert Setting().over({"family": "absent.py:Flat"}).distribution is type(own)
 
 
 @pytest.mark.parametrize(

@@ -155,9 +155,7 @@ def _read(path: str) -> tuple[str, pd.DataFrame]:
     start = is_data.index(True)
     widths = [sum(bool(cell.strip()) for cell in row) for row in rows]
     # A title is narrower than the header, and a row of units comes after it.
-    above = max(
-        range(start), key=lambda at: (widths[at], at * (widths[at] < widths[start])), default=None
-    )
+    above = max(range(start), key=widths.__getitem__, default=None)
     header = rows[above] if above is not None and widths[above] >= min(max(widths), 2) else []
     if not header and _numbers_its_columns(path, rows[start:]):
         header, start = rows[start], start + 1

@@ -54,9 +54,8 @@ def compare(
 ) -> None:
     """Several policies, in the worst case or on one bandit.
 
-    By default it compares UCB, KLUCB and Thompson, or UCB and MOSS on rewards that those
-    have no model of. It prints a table and draws their curves.
-    A figure with no +- is exact.
+    By default it compares UCB, KLUCB and Thompson, or UCB and MOSS where the rewards have no
+    model. It prints a table and draws their curves. A figure with no +- is exact.
     """
     import numpy as np
 
@@ -65,10 +64,7 @@ def compare(
     from jaxbandit.risk.evaluate import with_exact_ends
     from jaxbandit.simulation.request import Request
 
-    setting, policies = (
-        Setting(family, sd, low, high, max_gap, arms, horizon, batch_size, delay),
-        {},
-    )
+    setting = Setting(family, sd, low, high, max_gap, arms, horizon, batch_size, delay)
     goal = Goal(means, prior, over_time, samples, decimal)
     goal.check(setting)
     if not goal.options and (target_se is not None or checkpoint or quantiles or bound):
@@ -77,6 +73,7 @@ def compare(
             "--over-time or --samples"
         )
     reports = join_cluster(coordinator, processes, process_id)
+    policies = {}
     for spec in policy or []:
         policies[spec], saved = read_policy(spec)
         setting = setting.over(saved)

@@ -15,8 +15,8 @@ def as_read(arms: Any, horizon: int, batch_size: Any) -> dict[str, Any]:
         problem |= {"low": arms.low, "high": arms.high, "max_gap": arms.max_gap}
     else:
         problem |= _means(arms)
-    if delay := arms.delay:
-        problem["delay"] = delay
+    if arms.delay:
+        problem["delay"] = arms.delay
     sizes = batch_size.tolist() if hasattr(batch_size, "tolist") else batch_size
     return problem | {"horizon": horizon, "batch_size": sizes}
 

@@ -45,6 +45,8 @@ class Setting:
             saved = {
                 name: saved[name] for name in ("horizon", "batch_size", "delay") if name in saved
             }
+        if "family" in saved:  # By name alone, so that a saved policy cannot have a file run.
+            saved = saved | {"family": _family(saved["family"])}
         # What was saved was read as a list, and is not to be questioned again.
         lists: dict[str, Any] = {
             name: re.sub(", *", ", ", str(saved[name]).strip("[]"))
@@ -57,13 +59,11 @@ class Setting:
         """The family's class. A user's own is known once the file with their policy is loaded."""
         from jaxbandit.bandits import families
 
-        own = (
-            defined_in("--family", self.family)
-            if ".py:" in (self.family or "") and self.family
-            else None
-        )
+        text = self.family or ""
+        is_own = ".py:" in text
+        name = getattr(defined_in("--family", text), "family", "") if is_own else _family(text)
         by_name = {each.family: each for each in families()}
-        chosen = by_name.get(getattr(own, "family", _family(self.family)))
+        chosen = by_name.get(name)
         if chosen is jb.Empirical:
             raise ValueError(f"--family {self.family} needs its rewards; give them with --samples")
         if not chosen:
@@ -103,4 +103,4 @@ class Setting:
 
 
 def _family(name: str | None) -> str:
-    return (name or jb.Bernoulli.family).lower()
+    return (name or jb.Bernoulli.family).rpartition(":")[2].lower()

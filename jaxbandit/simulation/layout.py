@@ -202,6 +202,7 @@ def _in_cache(hardware: Hardware, size: Size) -> Layout:
 
 
 def _widest_holding(held: int, arms: int) -> int:
+    """Narrow enough to compile as one function, unless the loop's overhead would then show."""
     if (fitting := _power_of_two(ONE_FUNCTION_BYTES // max(held, 1))) >= max(128, 512 // arms):
         return fitting
     return max(16, _power_of_two(_HELD_BYTES // max(held, 1)))

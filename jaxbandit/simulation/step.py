@@ -112,9 +112,8 @@ class Move:
             if squared is None and self.items > 1:
                 raise ValueError(f"{bound.policy} needs a batch's sum of squares; give squares=")
             squared = paid.sum() ** 2 if squared is None else squared
-            squares = squares + (self.allocation > 0) * checks.real(
-                "squares", squared, checks.NOT_NEGATIVE
-            )
+            squared = checks.real("squares", squared, checks.NOT_NEGATIVE)
+            squares = squares + (self.allocation > 0) * squared
         if recent is not None:
             recent = np.append(recent, [[self.allocation, paid]], axis=0)
             items = recent[:, 0].sum(axis=1)
@@ -147,11 +146,8 @@ def step(
     for name in following(policy):
         raise ValueError(f"step has no true means for {name} to follow; give it a number")
     counts, binary = checks.wholes("counts", counts, low=0), distribution.binary
-    totals = (
-        checks.wholes("totals", totals, low=0)
-        if binary
-        else checks.vector("totals", totals, _valid_totals(distribution))
-    )
+    totals = checks.vector("totals", totals, _valid_totals(distribution))
+    totals = checks.wholes("totals", totals, low=0) if binary else totals
     if len(totals) != len(counts) or len(counts) < 2:
         raise ValueError(
             f"counts and totals need one value for each of two or more arms, "
@@ -173,11 +169,9 @@ def step(
 
 
 def _valid_totals(distribution: type[Bandit]) -> checks.Range:
-    return (
-        checks.NOT_NEGATIVE
-        if distribution.valid_means.low >= 0 and distribution.is_built_in()
-        else checks.FINITE
-    )
+    # A user's family may have positive means and yet negative rewards.
+    is_positive = distribution.valid_means.low >= 0 and distribution.is_built_in()
+    return checks.NOT_NEGATIVE if is_positive else checks.FINITE
 
 
 def move_at(
