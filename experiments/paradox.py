@@ -32,7 +32,7 @@ jb.plot.curves(
 left.set(ylim=(0, 1.5), title=f"N = {horizon:,}")
 horizons = size([3000, 30_000, 300_000, 3_000_000], [20])
 table = pd.DataFrame({n: regrets(jb.Gaussian([0.5, 0]), n).regret.to_series() for n in horizons}).T
-for name, line in zip(table, left.lines, strict=True):
-    right.plot(horizons, table[name], "o-", color=line.get_color(), label=name)
+for name, line, marks in zip(table, left.lines, ("o-", "s--", "^:"), strict=True):
+    right.plot(horizons, table[name], marks, color=line.get_color(), label=name)
 style(right, xscale="log", yscale="log", xlabel="Items", ylabel="Regret", title="Gap 0.5")
 save(__file__, left, table.rename_axis("horizon").reset_index())
