@@ -14,6 +14,9 @@ from jaxbandit.model.regret import regret_unit
 from jaxbandit.model.sweep import Sweep
 from jaxbandit.utils import checks
 
+#: The statistics that have quantiles, and the variable that holds each one's.
+QUANTILE_NAMES = {"regret": "regret_quantile", "regret_curve": "regret_quantile_curve"}
+
 
 class Summary(NamedTuple):
     """A statistic's mean and standard error; `dims` names the axes of one value of it.

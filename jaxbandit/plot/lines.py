@@ -16,6 +16,7 @@ from matplotlib.transforms import offset_copy
 from numpy.typing import ArrayLike
 
 import jaxbandit as jb
+from jaxbandit.model.results import QUANTILE_NAMES
 from jaxbandit.plot.style import (
     COLOURS,
     DASHES,
@@ -28,7 +29,6 @@ from jaxbandit.plot.style import (
 )
 from jaxbandit.utils import checks
 
-_QUANTILES = {"regret": "regret_quantile", "regret_curve": "regret_quantile_curve"}
 # A legend with more lines, or longer labels, would hide the curves, and goes below the axes.
 _FEW_LINES, _SHORT_LABEL, _LONGEST_LABEL, _MOST_LINES = 6, 32, 60, 20
 Bound = ArrayLike | Callable[[np.ndarray], ArrayLike]
@@ -107,7 +107,7 @@ def losses(plan: jb.Plan, ax: Axes | None = None) -> Axes:
 def _band(result: xr.Dataset, value: str, band: str) -> tuple[xr.DataArray, xr.DataArray, str]:
     """Its two edges, and what a legend should say of it."""
     checks.one_of("band", band, ("auto", "quantiles", "se", "none"))
-    quantiles = result.get(_QUANTILES.get(value, ""))
+    quantiles = result.get(QUANTILE_NAMES.get(value, ""))
     if quantiles is not None and band in ("auto", "quantiles") and quantiles["quantile"].size > 1:
         levels = quantiles["quantile"].values.min(), quantiles["quantile"].values.max()
         low, high = (quantiles.sel(quantile=level).squeeze() for level in levels)

@@ -12,7 +12,6 @@ from jaxbandit.simulation.rare_losses import StandardErrors
 from jaxbandit.simulation.running_stats import RunningStats
 
 _WHOLE = "counts", "pulls", "leader", "stopped_at"
-_QUANTILES = {"regret": "regret_quantile", "regret_curve": "regret_quantile_curve"}
 
 
 def summarised(job: Job, stats: RunningStats, errors: StandardErrors, backend: str) -> xr.Dataset:
@@ -33,12 +32,14 @@ def summarised(job: Job, stats: RunningStats, errors: StandardErrors, backend: s
                 kept.astype(np.int32) if name in _WHOLE and name not in request.statistics else kept
             )
             result[f"kept_{name}"] = results.labelled(sweep, values, *dims, "replication")
-        if name in _QUANTILES and request.quantiles is not None:
+        if name in results.QUANTILE_NAMES and request.quantiles is not None:
             spare = name not in request.keep
             values = np.quantile(kept, request.quantiles, axis=-1, overwrite_input=spare)
             result.coords["quantile"] = request.quantiles
             values = np.moveaxis(values, 0, 2)
-            result[_QUANTILES[name]] = results.labelled(sweep, values, "quantile", *dims)
+            result[results.QUANTILE_NAMES[name]] = results.labelled(
+                sweep, values, "quantile", *dims
+            )
     return result
 
 
