@@ -104,7 +104,11 @@ SLOW_CASES = {
         *[(each, 3) for each in (jb.Thompson(), jb.Thompson(prior=(0.5, 0.7)), jb.UCBV(2))],
     ]
 } | {
-    f"{policy}, late": (policy, twin(jb.Bernoulli, [0.6, 0.3], delay=7), batch_size)
+    f"{policy}, late, batches of {batch_size}": (
+        policy,
+        twin(jb.Bernoulli, [0.6, 0.3], delay=7),
+        batch_size,
+    )
     for policy in (jb.Anscombe(), jb.ExploreThenCommit(0.3), jb.MirrorDescent(), jb.Gittins(0.9))
     for batch_size in (1, 3)
 }
